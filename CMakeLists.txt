@@ -1,0 +1,15 @@
+cmake_minimum_required(VERSION 3.25)
+project(bulkhead VERSION 0.1.0 LANGUAGES CXX)
+
+option(BULKHEAD_SANITIZE "Build the unit tests and fuzzers with ASan and UBSan" OFF)
+
+include(cmake/toolchain.cmake)
+include(cmake/targets.cmake)
+
+# A folder may link only folders listed before it.
+foreach(folder IN ITEMS
+    base loop http model wire guest jail helper control store image gate runtime service api
+    daemon cli check)
+  add_subdirectory(src/${folder})
+endforeach()
+add_subdirectory(tests)

@@ -1,0 +1,51 @@
+# The kinds of target in this project. Each function takes source files, then LINKS and libraries.
+
+enable_testing()
+add_custom_target(test_programs)
+add_custom_target(fuzzers)
+
+function(bulkhead_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "LINKS")
+  add_library(${name} STATIC ${arg_UNPARSED_ARGUMENTS})
+  target_link_libraries(${name} PUBLIC ${arg_LINKS})
+endfunction()
+
+# STATIC programs need no loader, so they start fast and run inside any image.
+function(bulkhead_program name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "STATIC" "" "LINKS")
+  add_executable(${name} ${arg_UNPARSED_ARGUMENTS})
+  target_link_libraries(${name} PRIVATE ${arg_LINKS})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
+  if(arg_STATIC AND NOT BULKHEAD_SANITIZE)
+    target_link_options(${name} PRIVATE -static-pie)
+  endif()
+endfunction()
+
+function(bulkhead_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "LINKS")
+  add_executable(${name} EXCLUDE_FROM_ALL ${arg_UNPARSED_ARGUMENTS})
+  target_link_libraries(${name} PRIVATE ${arg_LINKS} GTest::gmock GTest::gtest_main)
+  # Optimising test bodies costs more build time than it saves.
+  target_compile_options(${name} PRIVATE -O0 -U_FORTIFY_SOURCE)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/test-bin)
+  add_dependencies(test_programs ${name})
+  add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
+endfunction()
+
+# A libFuzzer program, in the sanitize preset only. COVERS names the libraries that guide it.
+function(bulkhead_fuzzer name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "LINKS;COVERS")
+  add_library(${name}_entry OBJECT EXCLUDE_FROM_ALL ${arg_UNPARSED_ARGUMENTS})
+  target_link_libraries(${name}_entry PUBLIC ${arg_LINKS} ${arg_COVERS})
+  if(NOT BULKHEAD_SANITIZE)
+    return()
+  endif()
+  foreach(covered IN LISTS arg_COVERS ITEMS ${name}_entry)
+    target_compile_options(${covered} PRIVATE -fsanitize=fuzzer-no-link)
+  endforeach()
+  add_executable(${name} EXCLUDE_FROM_ALL)
+  target_link_libraries(${name} PRIVATE ${name}_entry)
+  target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/fuzz-bin)
+  add_dependencies(fuzzers ${name})
+endfunction()

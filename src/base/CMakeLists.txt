@@ -1,0 +1,6 @@
+bulkhead_library(base
+  dir.cc escape.cc fd.cc fmt_library.cc glob.cc ids.cc log.cc result.cc self.cc spelling.cc)
+set_source_files_properties(self.cc PROPERTIES
+  COMPILE_DEFINITIONS BULKHEAD_VERSION="${PROJECT_VERSION}")
+
+bulkhead_test(base_test dir_test.cc escape_test.cc glob_test.cc spelling_test.cc LINKS base)

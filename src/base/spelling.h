@@ -1,0 +1,11 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+namespace bulkhead {
+
+// The known word that takes the fewest edits to reach from `typed`, or "" if none is known.
+std::string_view NearestWord(std::string_view typed, std::span<const std::string_view> known);
+
+}  // namespace bulkhead

@@ -1,0 +1,2 @@
+// Asio's compiled part, built once.
+#include <boost/asio/impl/src.hpp>

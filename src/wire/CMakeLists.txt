@@ -1,0 +1,1 @@
+bulkhead_library(wire codec.cc LINKS base)
