@@ -1,0 +1,292 @@
+#include "model/job_spec.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/escape.h"
+
+namespace bulkhead {
+namespace {
+
+constexpr std::array<std::string_view, 3> kRuntimeNames{"container", "gvisor", "microvm"};
+
+// Linux takes 128 KiB for one argument or variable, terminator included.
+constexpr size_t kMaxArgumentBytes = 128 * kKiB - 1;
+constexpr size_t kMaxArguments = 20'000;
+constexpr size_t kMaxVariables = 1000;
+constexpr size_t kMaxGlobs = 100;
+constexpr size_t kMaxLabels = 64;
+constexpr size_t kMaxNameBytes = 255;
+constexpr size_t kMaxPathBytes = 1024;
+
+Result<> CheckText(std::string_view field, std::string_view text, size_t longest) {
+  if (text.size() > longest) {
+    return Fail(Code::kInvalid, "{}: {} bytes is over the limit of {}", field, text.size(),
+                longest);
+  }
+  if (text.contains('\0')) return Fail(Code::kInvalid, "{}: {} has a NUL", field, Quoted(text));
+  if (!IsUtf8(text)) return Fail(Code::kInvalid, "{}: {} is not UTF-8", field, Quoted(text));
+  return {};
+}
+
+Result<> CheckCount(std::string_view field, size_t count, size_t most) {
+  if (count > most)
+    return Fail(Code::kInvalid, "{}: {} is over the limit of {}", field, count, most);
+  return {};
+}
+
+Result<> CheckList(std::string_view field, const std::vector<std::string>& list, size_t most,
+                   size_t longest) {
+  RETURN_IF_ERROR(CheckCount(field, list.size(), most));
+  for (const std::string& text : list) RETURN_IF_ERROR(CheckText(field, text, longest));
+  return {};
+}
+
+Result<> CheckGlobs(std::string_view field, const std::vector<std::string>& globs) {
+  RETURN_IF_ERROR(CheckList(field, globs, kMaxGlobs, kMaxPathBytes));
+  for (const std::string& glob : globs) {
+    if (glob.empty()) return Fail(Code::kInvalid, "{}: a pattern is empty", field);
+    if (("/" + glob + "/").contains("/../")) {
+      return Fail(Code::kInvalid, "{}: {} leaves the project through '..'", field, Quoted(glob));
+    }
+  }
+  return {};
+}
+
+Result<> CheckPairs(std::string_view field, const std::map<std::string, std::string>& pairs,
+                    size_t most, size_t longest) {
+  RETURN_IF_ERROR(CheckCount(field, pairs.size(), most));
+  for (const auto& [name, value] : pairs) {
+    if (name.empty() || name.contains('=')) {
+      return Fail(Code::kInvalid, "{}: the name {} is empty or has a '='", field, Quoted(name));
+    }
+    RETURN_IF_ERROR(CheckText(field, name, kMaxNameBytes));
+    RETURN_IF_ERROR(CheckText(field, value, longest - name.size() - 1));
+  }
+  return {};
+}
+
+// Reads an object's fields by type. An absent or null field leaves its target alone.
+class FieldReader {
+ public:
+  FieldReader(const json::object& object, std::string_view prefix)
+      : object_(object), prefix_(prefix) {}
+
+  const json::value* Find(std::string_view name) const {
+    const json::value* value = object_.if_contains(name);
+    return value && !value->is_null() ? value : nullptr;
+  }
+
+  Failure MustBe(std::string_view name, std::string_view kind) const {
+    return Fail(Code::kInvalid, "{}{} must be {}", prefix_, name, kind);
+  }
+
+  Result<> Read(std::string_view name, std::string& target) const {
+    const json::value* value = Find(name);
+    if (!value) return {};
+    if (!value->is_string()) return MustBe(name, "a string");
+    target = value->get_string();
+    return {};
+  }
+
+  Result<> Read(std::string_view name, bool& target) const {
+    const json::value* value = Find(name);
+    if (!value) return {};
+    if (!value->is_bool()) return MustBe(name, "true or false");
+    target = value->get_bool();
+    return {};
+  }
+
+  Result<> Read(std::string_view name, std::vector<std::string>& target) const {
+    const json::value* value = Find(name);
+    if (!value) return {};
+    if (!value->is_array()) return MustBe(name, "a list of strings");
+    for (const json::value& element : value->get_array()) {
+      if (!element.is_string()) return MustBe(name, "a list of strings");
+      target.emplace_back(element.get_string());
+    }
+    return {};
+  }
+
+  Result<> Read(std::string_view name, std::map<std::string, std::string>& target) const {
+    const json::value* value = Find(name);
+    if (!value) return {};
+    if (!value->is_object()) return MustBe(name, "an object of strings");
+    for (const auto& field : value->get_object()) {
+      if (!field.value().is_string()) return MustBe(name, "an object of strings");
+      target.emplace(field.key(), field.value().get_string());
+    }
+    return {};
+  }
+
+  // For amounts, which may be written as strings or as numbers.
+  template <typename Target, typename Value>
+  Result<> Read(std::string_view name, Target& target,
+                Result<Value> (*parse)(std::string_view)) const {
+    const json::value* value = Find(name);
+    if (!value) return {};
+    const Result<std::string> text = AmountText(*value);
+    Result<Value> parsed = text ? parse(*text) : Failure(text.error());
+    if (!parsed) return Within(fmt::format("{}{}", prefix_, name), parsed.error());
+    target = *parsed;
+    return {};
+  }
+
+  // For fields that ask for the network, which no job has.
+  Result<> RequireNone(std::string_view name) const {
+    std::vector<std::string> wanted;
+    RETURN_IF_ERROR(Read(name, wanted));
+    if (!wanted.empty()) return MustBe(name, "empty: this version gives jobs no network");
+    return {};
+  }
+
+ private:
+  const json::object& object_;
+  std::string_view prefix_;
+};
+
+Result<PrepareSpec> ParsePrepare(const json::value& value) {
+  if (value.is_string()) return PrepareSpec{.command = std::string(value.get_string())};
+  if (!value.is_object()) return Fail(Code::kInvalid, "prepare must be an object or a string");
+  RETURN_IF_ERROR(RefuseUnknownFields(value.get_object(), "prepare.",
+                                      {"command", "inputs", "timeout", "no_cache", "allow"}));
+  const FieldReader fields(value.get_object(), "prepare.");
+  PrepareSpec prepare;
+  RETURN_IF_ERROR(fields.Read("command", prepare.command));
+  RETURN_IF_ERROR(fields.Read("inputs", prepare.inputs));
+  RETURN_IF_ERROR(fields.Read("timeout", prepare.timeout, ParseTimeout));
+  RETURN_IF_ERROR(fields.Read("no_cache", prepare.no_cache));
+  RETURN_IF_ERROR(fields.RequireNone("allow"));
+  return prepare;
+}
+
+Result<uint32_t> ParseRetries(std::string_view text) {
+  ASSIGN_OR_RETURN(const uint64_t count, ParseCount(text));
+  if (count > kMaxRetries) {
+    return Fail(Code::kInvalid, "{} is over the limit of {}", count, kMaxRetries);
+  }
+  return static_cast<uint32_t>(count);
+}
+
+void Put(json::object& object, std::string_view name, const std::string& text) {
+  if (!text.empty()) object[name] = text;
+}
+
+void Put(json::object& object, std::string_view name, const std::vector<std::string>& list) {
+  if (!list.empty()) object[name] = json::array(list.begin(), list.end());
+}
+
+void Put(json::object& object, std::string_view name,
+         const std::map<std::string, std::string>& pairs) {
+  if (!pairs.empty()) object[name] = ToJson(pairs);
+}
+
+}  // namespace
+
+std::string_view Name(RuntimeClass runtime) { return kRuntimeNames[std::to_underlying(runtime)]; }
+
+Result<RuntimeClass> ParseRuntimeClass(std::string_view name) {
+  const auto* found = std::ranges::find(kRuntimeNames, name);
+  if (found == kRuntimeNames.end()) {
+    return Fail(Code::kInvalid, "{} is not one of container, gvisor and microvm", Quoted(name));
+  }
+  return static_cast<RuntimeClass>(found - kRuntimeNames.begin());
+}
+
+bool IsDigest(std::string_view text) {
+  return text.size() == 71 && text.starts_with("sha256:") &&
+         text.find_first_not_of("0123456789abcdef", 7) == std::string_view::npos;
+}
+
+Result<> Validate(const JobSpec& spec) {
+  if (spec.command.empty() || spec.command[0].empty()) {
+    return Fail(Code::kInvalid, "command is required, and starts with the program to run");
+  }
+  RETURN_IF_ERROR(CheckList("command", spec.command, kMaxArguments, kMaxArgumentBytes));
+  RETURN_IF_ERROR(CheckList("steps", spec.steps, kMaxSteps, kMaxArgumentBytes));
+  RETURN_IF_ERROR(CheckPairs("env", spec.env, kMaxVariables, kMaxArgumentBytes));
+  RETURN_IF_ERROR(CheckPairs("labels", spec.labels, kMaxLabels, kMaxPathBytes));
+  RETURN_IF_ERROR(CheckText("image", spec.image, kMaxNameBytes));
+  RETURN_IF_ERROR(CheckText("user", spec.user, kMaxNameBytes));
+  RETURN_IF_ERROR(CheckText("workdir", spec.workdir, kMaxPathBytes));
+  RETURN_IF_ERROR(CheckGlobs("collect", spec.collect));
+  RETURN_IF_ERROR(CheckCount("retries", spec.retries, kMaxRetries));
+  if (!spec.input.empty() && !IsDigest(spec.input)) {
+    return Fail(Code::kInvalid, "input: {} is not a digest from POST /v1/inputs",
+                Quoted(spec.input));
+  }
+  if (spec.open_stdin && spec.retries > 0) {
+    return Fail(Code::kInvalid, "retries: a job that reads standard input cannot be run again");
+  }
+  if (spec.prepare) {
+    if (spec.prepare->command.empty()) return Fail(Code::kInvalid, "prepare.command is required");
+    RETURN_IF_ERROR(CheckText("prepare.command", spec.prepare->command, kMaxArgumentBytes));
+    RETURN_IF_ERROR(CheckGlobs("prepare.inputs", spec.prepare->inputs));
+  }
+  return {};
+}
+
+Result<JobSpec> ParseJobSpec(const json::value& body) {
+  if (!body.is_object()) return Fail(Code::kInvalid, "a job must be a JSON object");
+  RETURN_IF_ERROR(RefuseUnknownFields(
+      body.get_object(), "",
+      {"image", "runtime", "input", "prepare", "steps", "command", "env", "user", "workdir",
+       "collect", "publish", "stdin", "retries", "labels", "limits", "allow", "services"}));
+  const FieldReader fields(body.get_object(), "");
+  JobSpec spec;
+  RETURN_IF_ERROR(fields.Read("image", spec.image));
+  RETURN_IF_ERROR(fields.Read("runtime", spec.runtime, ParseRuntimeClass));
+  RETURN_IF_ERROR(fields.Read("input", spec.input));
+  RETURN_IF_ERROR(fields.Read("steps", spec.steps));
+  RETURN_IF_ERROR(fields.Read("command", spec.command));
+  RETURN_IF_ERROR(fields.Read("env", spec.env));
+  RETURN_IF_ERROR(fields.Read("user", spec.user));
+  RETURN_IF_ERROR(fields.Read("workdir", spec.workdir));
+  RETURN_IF_ERROR(fields.Read("collect", spec.collect));
+  RETURN_IF_ERROR(fields.Read("stdin", spec.open_stdin));
+  RETURN_IF_ERROR(fields.Read("retries", spec.retries, ParseRetries));
+  RETURN_IF_ERROR(fields.Read("labels", spec.labels));
+  RETURN_IF_ERROR(fields.RequireNone("allow"));
+  RETURN_IF_ERROR(fields.RequireNone("services"));
+  if (const json::value* publish = fields.Find("publish")) {
+    if (*publish != "always") return fields.MustBe("publish", "\"always\" or absent");
+    spec.publish_always = true;
+  }
+  if (const json::value* prepare = fields.Find("prepare")) {
+    ASSIGN_OR_RETURN(spec.prepare, ParsePrepare(*prepare));
+  }
+  if (const json::value* limits = fields.Find("limits")) {
+    if (!limits->is_object()) return fields.MustBe("limits", "an object");
+    ASSIGN_OR_RETURN(spec.limits, ParseLimits(limits->get_object()));
+  }
+  RETURN_IF_ERROR(Validate(spec));
+  return spec;
+}
+
+json::object ToJson(const JobSpec& spec) {
+  json::object object;
+  Put(object, "image", spec.image);
+  if (spec.runtime) object["runtime"] = Name(*spec.runtime);
+  Put(object, "input", spec.input);
+  if (spec.prepare) {
+    json::object& prepare = object["prepare"].emplace_object();
+    Put(prepare, "command", spec.prepare->command);
+    Put(prepare, "inputs", spec.prepare->inputs);
+    prepare["timeout"] = fmt::format("{}ms", spec.prepare->timeout.count());
+    if (spec.prepare->no_cache) prepare["no_cache"] = true;
+  }
+  Put(object, "steps", spec.steps);
+  Put(object, "command", spec.command);
+  Put(object, "env", spec.env);
+  Put(object, "user", spec.user);
+  Put(object, "workdir", spec.workdir);
+  Put(object, "collect", spec.collect);
+  if (spec.publish_always) object["publish"] = "always";
+  if (spec.open_stdin) object["stdin"] = true;
+  if (spec.retries > 0) object["retries"] = spec.retries;
+  Put(object, "labels", spec.labels);
+  object["limits"] = ToJson(spec.limits);
+  return object;
+}
+
+}  // namespace bulkhead
