@@ -1,0 +1,103 @@
+// What the daemon and bulkhead-guest say to each other over the sandbox's one byte stream.
+//
+// A frame is a 32-bit length and an encoded message. Bytes travel on channels, and a sender may
+// have only as many in flight as the receiver has granted, so no channel can hold up the stream.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "wire/codec.h"
+
+namespace bulkhead::wire {
+
+// Where the agent finds its stream. Descriptors that lead into the workload's cgroups follow it.
+constexpr int kGuestStreamFd = 3;
+
+// Workloads get the ids 0 to 65535. The agent has the next one.
+constexpr uint32_t kAgentId = 65'536;
+
+constexpr uint32_t kMaxChunkBytes = 64 * 1024;
+constexpr uint32_t kMaxGuestFrameBytes = kMaxChunkBytes + 64;
+constexpr uint32_t kMaxHostFrameBytes = 4 * 1024 * 1024;
+constexpr uint32_t kStdinWindowBytes = 256 * 1024;
+
+// One of a process's standard descriptors.
+struct Channel {
+  uint32_t process = 0;
+  uint8_t fd = 0;
+  WIRE_FIELDS(process, fd)
+  auto operator<=>(const Channel&) const = default;
+};
+
+struct Data {
+  Channel channel;
+  std::string bytes;
+  WIRE_FIELDS(channel, bytes)
+};
+
+// The receiver has dealt with this many bytes, and the sender may send as many again.
+struct Credit {
+  Channel channel;
+  uint32_t bytes = 0;
+  WIRE_FIELDS(channel, bytes)
+};
+
+// Comes once, before any Exec. The agent gives up every capability that the job does not need.
+struct Setup {
+  bool allow_root = false;
+  WIRE_FIELDS(allow_root)
+};
+
+struct Exec {
+  uint32_t process = 0;
+  std::vector<std::string> arguments;
+  std::vector<std::string> variables;  // NAME=VALUE
+  std::string workdir;
+  uint32_t uid = 0;
+  uint32_t gid = 0;
+  std::vector<uint32_t> groups;
+  bool open_stdin = false;     // Otherwise it is /dev/null.
+  bool merge_outputs = false;  // Standard error goes to channel 1 too.
+  uint32_t window = 0;         // The first credit for each output.
+  WIRE_FIELDS(process, arguments, variables, workdir, uid, gid, groups, open_stdin, merge_outputs,
+              window)
+};
+
+struct CloseStdin {
+  uint32_t process = 0;
+  WIRE_FIELDS(process)
+};
+
+using HostMessage = std::variant<Setup, Exec, Data, Credit, CloseStdin>;
+
+// The agent's first message.
+struct Hello {
+  std::string version;
+  WIRE_FIELDS(version)
+};
+
+// How far a process got that never reached its program.
+enum class StartStage : uint8_t { kStarted, kSpawn, kIdentity, kWorkdir, kProgram };
+
+// Follows every byte that the process had written when it ended. Its descendants may write on.
+struct Exited {
+  uint32_t process = 0;
+  uint8_t code = 0;
+  uint8_t signal = 0;
+  StartStage failed_at = StartStage::kStarted;
+  int32_t system_error = 0;
+  WIRE_FIELDS(process, code, signal, failed_at, system_error)
+};
+
+// The agent cannot go on, and exits.
+struct Fault {
+  std::string message;
+  WIRE_FIELDS(message)
+};
+
+using GuestMessage = std::variant<Hello, Data, Credit, Exited, Fault>;
+
+}  // namespace bulkhead::wire

@@ -1,0 +1,131 @@
+// What the daemon asks of bulkhead-jail, in packets (wire/packets.h).
+//
+// The jail starts in the state folder, with its instance's name as its one argument. It answers
+// with JailStarted, and then forks a keeper for each Order. A keeper looks after one confined
+// process through a socket of its own. When that socket closes, for whatever reason, it kills the
+// process and removes all that it made. Paths are relative to the state folder.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "wire/codec.h"
+
+namespace bulkhead::wire {
+
+constexpr int kJailControlFd = 3;
+
+// Holds a folder for each instance: the record of its cgroups, and its sandboxes' disks.
+constexpr const char* kInstancesFolder = "sandboxes";
+
+// The owner of every entry in a stored input.
+constexpr uint32_t kInputOwner = 1000;
+
+struct JailStarted {
+  // kConflict means that the daemon shares its cgroup with other processes.
+  std::optional<Error> error;
+  uint8_t cgroup_version = 0;
+  WIRE_FIELDS(error, cgroup_version)
+};
+
+struct Resources {
+  uint64_t memory = 0;
+  uint64_t millicpus = 0;
+  uint64_t pids = 0;
+  uint64_t disk = 0;
+  WIRE_FIELDS(memory, millicpus, pids, disk)
+};
+
+// A sandbox with only the agent in it. Answered by Started.
+struct StartContainer {
+  Resources expected;  // Attach is quickest if it asks for these.
+  WIRE_FIELDS(expected)
+};
+
+// bulkhead-helper, as wire/helper_protocol.h describes. The order's second descriptor is the
+// archive. Answered by Started.
+struct StartHelper {
+  std::string target;
+  bool as_root = false;
+  WIRE_FIELDS(target, as_root)
+};
+
+// Kills and removes what an earlier instance, or a keeper that died, left behind. Answered by
+// Stopped once no process remains, which may be never.
+struct Sweep {
+  std::string instance;
+  WIRE_FIELDS(instance)
+};
+
+// Its first descriptor is the keeper's socket.
+struct Order {
+  std::string name;
+  std::variant<StartContainer, StartHelper, Sweep> work;
+  WIRE_FIELDS(name, work)
+};
+
+// Gives a started sandbox its files and limits. Answered by Attached.
+struct Attach {
+  std::string image;
+  bool with_host_usr = false;
+  std::string accounts;
+  std::string input;  // Holds "scratch". May be empty, as may the layer.
+  std::string layer;
+  uint32_t uid = 0;
+  uint32_t gid = 0;
+  Resources resources;
+  WIRE_FIELDS(image, with_host_usr, accounts, input, layer, uid, gid, resources)
+};
+
+// Answered by Measured.
+struct Measure {
+  WIRE_FIELDS()
+};
+
+// Answered by Stopped once every process is gone, which may be never.
+struct Stop {
+  WIRE_FIELDS()
+};
+
+using KeeperRequest = std::variant<Attach, Measure, Stop>;
+
+// Read from the host's cgroups.
+struct Meter {
+  uint64_t cpu_microseconds = 0;
+  uint64_t peak_memory_bytes = 0;
+  uint64_t oom_kills = 0;
+  WIRE_FIELDS(cpu_microseconds, peak_memory_bytes, oom_kills)
+};
+
+// Comes with the process's stream and its pidfd. It is PID 1 of its namespace, so its end is the
+// end of every process there.
+struct Started {
+  uint32_t first_host_id = 0;
+  WIRE_FIELDS(first_host_id)
+};
+
+struct Attached {
+  WIRE_FIELDS()
+};
+
+// Also sent unasked, at the first out-of-memory kill.
+struct Measured {
+  Meter meter;
+  bool asked = true;
+  WIRE_FIELDS(meter, asked)
+};
+
+// After Attached, it comes with three folders: /output, /scratch and the overlay's upper layer.
+// Close them before the keeper's socket, so that the slow last unmount falls to the keeper.
+struct Stopped {
+  Meter meter;
+  WIRE_FIELDS(meter)
+};
+
+// An Error answers a request that failed. Stop works after it all the same.
+using KeeperReply = std::variant<Started, Attached, Measured, Stopped, Error>;
+
+}  // namespace bulkhead::wire
