@@ -1,0 +1,1 @@
+bulkhead_program(bulkhead-guest STATIC agent.cc main.cc process.cc spawn.cc LINKS base wire)

@@ -1,0 +1,134 @@
+#include "guest/agent.h"
+
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "base/self.h"
+#include "wire/capabilities.h"
+
+namespace bulkhead::guest {
+namespace {
+
+// Every other signal keeps its default action, and PID 1 receives none of those from within.
+Result<Fd> WatchChildren() {
+  signal(SIGPIPE, SIG_IGN);
+  sigset_t children;
+  sigemptyset(&children);
+  sigaddset(&children, SIGCHLD);
+  RETURN_IF_ERROR(Checked(sigprocmask(SIG_SETMASK, &children, nullptr), "cannot block SIGCHLD"));
+  return Own(signalfd(-1, &children, SFD_CLOEXEC | SFD_NONBLOCK), "cannot watch children");
+}
+
+}  // namespace
+
+Result<> Agent::Run() {
+  ASSIGN_OR_RETURN(const Fd signals, WatchChildren());
+  RETURN_IF_ERROR(SetNonBlocking(stream_));
+  wire::AppendFrame(outbox_, wire::GuestMessage(wire::Hello{std::string(Version())}));
+  std::vector<pollfd> watched;
+  while (true) {
+    RETURN_IF_ERROR(Flush());
+    const auto stream_events = static_cast<short>(outbox_.empty() ? POLLIN : POLLIN | POLLOUT);
+    watched = {{.fd = stream_.get(), .events = stream_events},
+               {.fd = signals.get(), .events = POLLIN}};
+    for (const auto& [id, process] : processes_) process.Watch(watched);
+    RETURN_IF_ERROR(
+        Checked(TEMP_FAILURE_RETRY(poll(watched.data(), watched.size(), -1)), "cannot poll"));
+
+    size_t index = 2;
+    for (auto& [id, process] : processes_) {
+      for (const uint8_t fd : {0, 1, 2}) {
+        if (watched[index++].revents != 0) process.Relay(fd);
+      }
+    }
+    if (watched[1].revents != 0) Reap(signals);
+    std::erase_if(processes_, [](const auto& entry) { return entry.second.Spent(); });
+    if ((watched[0].revents & ~POLLOUT) != 0) {
+      ASSIGN_OR_RETURN(const bool open, ReadRequests());
+      if (!open) return {};
+    }
+  }
+}
+
+Result<bool> Agent::ReadRequests() {
+  std::array<char, wire::kMaxChunkBytes> buffer;
+  const ssize_t got = read(stream_.get(), buffer.data(), buffer.size());
+  if (got <= 0) return got < 0 && errno == EAGAIN;
+  inbox_.Feed({buffer.data(), static_cast<size_t>(got)});
+  while (true) {
+    ASSIGN_OR_RETURN(const std::optional<wire::HostMessage> message,
+                     inbox_.Next<wire::HostMessage>());
+    if (!message) return true;
+    RETURN_IF_ERROR(std::visit([this](const auto& request) { return Handle(request); }, *message));
+  }
+}
+
+Result<> Agent::Flush() {
+  if (outbox_.empty()) return {};
+  const ssize_t written = write(stream_.get(), outbox_.data(), outbox_.size());
+  if (written < 0) return errno == EAGAIN ? Result<>() : FailErrno("cannot write to the daemon");
+  outbox_.erase(0, static_cast<size_t>(written));
+  return {};
+}
+
+void Agent::Reap(const Fd& signals) {
+  signalfd_siginfo ignored{};
+  [[maybe_unused]] const ssize_t got = read(signals.get(), &ignored, sizeof ignored);
+  int status = 0;
+  for (pid_t pid = 0; (pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0;) {
+    // A child that asked to be traced reports its stops here too.
+    if (!WIFEXITED(status) && !WIFSIGNALED(status)) continue;
+    for (auto& [id, process] : processes_) {
+      if (process.pid() == pid) process.OnExit(status);
+    }
+  }
+}
+
+Process* Agent::Find(uint32_t id) {
+  const auto found = processes_.find(id);
+  return found == processes_.end() ? nullptr : &found->second;
+}
+
+Result<> Agent::Handle(const wire::Setup& setup) {
+  RETURN_IF_ERROR(wire::LimitBoundingSet(setup.allow_root ? wire::kRootCapabilities : 0));
+  RETURN_IF_ERROR(
+      wire::SetCapabilities(setup.allow_root ? wire::kRootCapabilities : wire::kAgentCapabilities));
+  set_up_ = true;
+  return {};
+}
+
+Result<> Agent::Handle(const wire::Exec& exec) {
+  if (!set_up_ || exec.arguments.empty()) return Fail(Code::kInvalid, "a command came too early");
+  Result<Child> child = Spawn(exec, cgroup_);
+  if (child) {
+    processes_.try_emplace(exec.process, exec.process, std::move(*child), exec.window, outbox_);
+  } else {
+    wire::AppendFrame(outbox_,
+                      wire::GuestMessage(wire::Exited{.process = exec.process,
+                                                      .failed_at = wire::StartStage::kSpawn,
+                                                      .system_error = child.error().system_error}));
+  }
+  return {};
+}
+
+Result<> Agent::Handle(const wire::Data& data) {
+  if (Process* process = Find(data.channel.process)) process->OnInput(data.bytes);
+  return {};
+}
+
+Result<> Agent::Handle(const wire::Credit& credit) {
+  if (Process* process = Find(credit.channel.process)) {
+    process->OnCredit(credit.channel.fd, credit.bytes);
+  }
+  return {};
+}
+
+Result<> Agent::Handle(const wire::CloseStdin& close) {
+  if (Process* process = Find(close.process)) process->OnInputClosed();
+  return {};
+}
+
+}  // namespace bulkhead::guest

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "base/fd.h"
+#include "guest/process.h"
+#include "guest/spawn.h"
+#include "wire/frames.h"
+#include "wire/guest_protocol.h"
+
+namespace bulkhead::guest {
+
+// Serves the daemon's requests and reaps orphans, on one thread.
+class Agent {
+ public:
+  Agent(const Fd& stream, WorkloadCgroup cgroup) : stream_(stream), cgroup_(std::move(cgroup)) {}
+
+  // Returns when the stream ends. The agent then exits, and the kernel kills all that is left.
+  Result<> Run();
+
+ private:
+  // False at the end of the stream.
+  Result<bool> ReadRequests();
+  Result<> Flush();
+  void Reap(const Fd& signals);
+  Process* Find(uint32_t id);
+
+  Result<> Handle(const wire::Setup& setup);
+  Result<> Handle(const wire::Exec& exec);
+  Result<> Handle(const wire::Data& data);
+  Result<> Handle(const wire::Credit& credit);
+  Result<> Handle(const wire::CloseStdin& close);
+
+  const Fd& stream_;
+  WorkloadCgroup cgroup_;
+  wire::FrameReader inbox_{wire::kMaxHostFrameBytes};
+  std::string outbox_;
+  bool set_up_ = false;
+  std::map<uint32_t, Process> processes_;
+};
+
+}  // namespace bulkhead::guest

@@ -1,0 +1,100 @@
+#include "guest/process.h"
+
+#include <sys/ioctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "wire/frames.h"
+
+namespace bulkhead::guest {
+
+Process::Process(uint32_t id, Child child, uint32_t window, std::string& outbox)
+    : id_(id), child_(std::move(child)), outbox_(outbox) {
+  outputs_.fill({.credit = window});
+}
+
+bool Process::Spent() const { return reported_ && !child_.pipes[1] && !child_.pipes[2]; }
+
+void Process::Watch(std::vector<pollfd>& watched) const {
+  watched.push_back({.fd = input_.empty() ? -1 : child_.pipes[0].get(), .events = POLLOUT});
+  for (const uint8_t fd : {1, 2}) {
+    watched.push_back(
+        {.fd = outputs_[fd].credit > 0 ? child_.pipes[fd].get() : -1, .events = POLLIN});
+  }
+}
+
+void Process::Relay(uint8_t fd) { fd == 0 ? RelayInput() : RelayOutput(fd); }
+
+void Process::OnInput(std::string_view bytes) {
+  // Once nothing reads, input is dropped and earns no credit, which stops the sender.
+  if (child_.pipes[0]) input_ += bytes;
+}
+
+void Process::OnInputClosed() {
+  input_closed_ = true;
+  if (input_.empty()) child_.pipes[0].Reset();
+}
+
+void Process::OnCredit(uint8_t fd, uint32_t bytes) {
+  if (fd < outputs_.size()) outputs_[fd].credit += bytes;
+}
+
+void Process::OnExit(int wait_status) {
+  StartFailure failure;
+  if (read(child_.report.get(), &failure, sizeof failure) != sizeof failure) failure = {};
+  child_.report.Reset();
+  exited_ = {.process = id_,
+             .code = static_cast<uint8_t>(WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 0),
+             .signal = static_cast<uint8_t>(WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0),
+             .failed_at = failure.stage,
+             .system_error = failure.system_error};
+  for (const uint8_t fd : {1, 2}) {
+    int waiting = 0;
+    if (child_.pipes[fd] && ioctl(child_.pipes[fd].get(), FIONREAD, &waiting) == 0) {
+      outputs_[fd].owed = static_cast<size_t>(waiting);
+    }
+  }
+  ReportIfDrained();
+}
+
+void Process::RelayInput() {
+  const ssize_t written = write(child_.pipes[0].get(), input_.data(), input_.size());
+  if (written < 0 && errno == EAGAIN) return;
+  if (written > 0) {
+    input_.erase(0, static_cast<size_t>(written));
+    const wire::Credit credit{{id_, 0}, static_cast<uint32_t>(written)};
+    wire::AppendFrame(outbox_, wire::GuestMessage(credit));
+  } else {
+    input_.clear();
+    input_closed_ = true;
+  }
+  if (input_closed_ && input_.empty()) child_.pipes[0].Reset();
+}
+
+void Process::RelayOutput(uint8_t fd) {
+  Output& output = outputs_[fd];
+  std::array<char, wire::kMaxChunkBytes> buffer;
+  const ssize_t got =
+      read(child_.pipes[fd].get(), buffer.data(), std::min<uint64_t>(output.credit, buffer.size()));
+  if (got < 0 && errno == EAGAIN) return;
+  if (got > 0) {
+    const auto count = static_cast<size_t>(got);
+    wire::AppendFrame(outbox_, wire::GuestMessage(wire::Data{{id_, fd}, {buffer.data(), count}}));
+    output.credit -= count;
+    output.owed -= std::min(output.owed, count);
+  } else {
+    child_.pipes[fd].Reset();
+    output.owed = 0;
+  }
+  ReportIfDrained();
+}
+
+void Process::ReportIfDrained() {
+  if (!exited_ || reported_ || outputs_[1].owed > 0 || outputs_[2].owed > 0) return;
+  wire::AppendFrame(outbox_, wire::GuestMessage(*exited_));
+  reported_ = true;
+}
+
+}  // namespace bulkhead::guest

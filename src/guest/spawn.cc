@@ -1,0 +1,138 @@
+#include "guest/spawn.h"
+
+#include <fcntl.h>
+#include <grp.h>
+#include <linux/filter.h>
+#include <linux/sched.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstddef>
+
+#include "base/text.h"
+#include "wire/capabilities.h"
+
+namespace bulkhead::guest {
+namespace {
+
+using wire::StartStage;
+
+// The agent needs clone3 to start a process inside a cgroup. A filter cannot see its flags, so
+// the workload gets ENOSYS, on which C libraries fall back to clone. The jail's filter, which
+// stays in force, has already checked the architecture.
+Result<> DenyClone3() {
+  std::array<sock_filter, 4> program{{
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_clone3, 0, 1),
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS),
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+  }};
+  const sock_fprog filter{program.size(), program.data()};
+  return Checked(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter), "cannot load a filter");
+}
+
+Result<> Detach(const std::array<Fd, 3>& stdio, const WorkloadCgroup& cgroup) {
+  // "0" moves just this thread, which spares the kernel a wait of several milliseconds.
+  for (const Fd& tasks : cgroup.task_files) RETURN_IF_ERROR(WriteAll(tasks, "0"));
+  if (cgroup.folder) RETURN_IF_ERROR(DenyClone3());
+  RETURN_IF_ERROR(Checked(setsid(), "cannot start a session"));
+  for (int number = 0; number < 3; ++number) {
+    RETURN_IF_ERROR(Checked(dup2(stdio[number].get(), number), "cannot set a descriptor"));
+  }
+  sigset_t none;
+  sigemptyset(&none);
+  signal(SIGPIPE, SIG_DFL);
+  return Checked(sigprocmask(SIG_SETMASK, &none, nullptr), "cannot unblock signals");
+}
+
+Result<> BecomeUser(const wire::Exec& exec) {
+  // Groups go first: once the uid changes we may no longer change them.
+  RETURN_IF_ERROR(Checked(setgroups(exec.groups.size(), exec.groups.data()), "cannot set groups"));
+  RETURN_IF_ERROR(Checked(setresgid(exec.gid, exec.gid, exec.gid), "cannot set the group"));
+  RETURN_IF_ERROR(Checked(setresuid(exec.uid, exec.uid, exec.uid), "cannot set the user"));
+  // The agent is not uid 0, so the change of user took no capability away.
+  return wire::SetCapabilities(exec.uid == 0 ? wire::kRootCapabilities : 0);
+}
+
+// As with Docker, a folder that is missing is made.
+Result<> EnterWorkdir(const std::string& path) {
+  if (chdir(path.c_str()) == 0) return {};
+  for (size_t end = 0; errno == ENOENT && end != std::string::npos;) {
+    end = path.find('/', end + 1);
+    if (mkdir(path.substr(0, end).c_str(), 0755) != 0 && errno != EEXIST) {
+      return FailErrno("cannot make the working folder");
+    }
+    errno = ENOENT;
+  }
+  return Checked(chdir(path.c_str()), "cannot enter the working folder");
+}
+
+// Returns only if the program could not be started.
+StartFailure BecomeWorkload(const wire::Exec& exec, const std::array<Fd, 3>& stdio,
+                            const WorkloadCgroup& cgroup) {
+  if (const Result<> done = Detach(stdio, cgroup); !done) {
+    return {StartStage::kSpawn, done.error().system_error};
+  }
+  if (const Result<> done = BecomeUser(exec); !done) {
+    return {StartStage::kIdentity, done.error().system_error};
+  }
+  if (const Result<> done = EnterWorkdir(exec.workdir); !done) {
+    return {StartStage::kWorkdir, done.error().system_error};
+  }
+  std::vector<char*> arguments = ExecList(exec.arguments);
+  std::vector<char*> variables = ExecList(exec.variables);
+  environ = variables.data();  // So that the search uses the job's PATH.
+  execvp(arguments[0], arguments.data());
+  return {StartStage::kProgram, errno};
+}
+
+long Fork(const WorkloadCgroup& cgroup) {
+  if (!cgroup.folder) return fork();
+  clone_args arguments{.flags = CLONE_INTO_CGROUP,
+                       .exit_signal = SIGCHLD,
+                       .cgroup = static_cast<uint64_t>(cgroup.folder.get())};
+  return syscall(SYS_clone3, &arguments, sizeof arguments);
+}
+
+Result<> Connect(Fd& ours, Fd& theirs, bool they_read) {
+  ASSIGN_OR_RETURN(FdPair pipe, MakePipe());
+  // The pipe is the agent's, and the workload must be able to open it again as /dev/stdout.
+  RETURN_IF_ERROR(Checked(fchmod(pipe.first.get(), 0666), "cannot share a pipe"));
+  ours = std::move(they_read ? pipe.second : pipe.first);
+  theirs = std::move(they_read ? pipe.first : pipe.second);
+  return SetNonBlocking(ours);
+}
+
+}  // namespace
+
+Result<Child> Spawn(const wire::Exec& exec, const WorkloadCgroup& cgroup) {
+  Child child;
+  std::array<Fd, 3> stdio;
+  if (exec.open_stdin) {
+    RETURN_IF_ERROR(Connect(child.pipes[0], stdio[0], true));
+  } else {
+    ASSIGN_OR_RETURN(stdio[0], OpenPath("/dev/null", O_RDONLY));
+  }
+  RETURN_IF_ERROR(Connect(child.pipes[1], stdio[1], false));
+  if (exec.merge_outputs) {
+    ASSIGN_OR_RETURN(stdio[2], stdio[1].Duplicate());
+  } else {
+    RETURN_IF_ERROR(Connect(child.pipes[2], stdio[2], false));
+  }
+  ASSIGN_OR_RETURN(FdPair report, MakePipe());
+
+  const long pid = Fork(cgroup);
+  RETURN_IF_ERROR(Checked(pid, "cannot fork"));
+  if (pid == 0) {
+    const StartFailure failure = BecomeWorkload(exec, stdio, cgroup);
+    _exit(write(report.second.get(), &failure, sizeof failure) > 0 ? 127 : 126);
+  }
+  child.pid = static_cast<pid_t>(pid);
+  child.report = std::move(report.first);
+  return child;
+}
+
+}  // namespace bulkhead::guest
