@@ -1,0 +1,167 @@
+#include "jail/cell.h"
+
+#include <grp.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "base/log.h"
+#include "jail/mounts.h"
+
+namespace bulkhead::jail {
+namespace {
+
+constexpr uint64_t kAgentMemory = uint64_t{64} << 20;
+constexpr uint64_t kAgentPids = 8;
+
+// The same for every sandbox, whatever the daemon was started with, as far as its hard limits go.
+Result<> SetResourceLimits() {
+  constexpr std::array<std::pair<__rlimit_resource, rlim_t>, 12> kLimits{{
+      // 1 rather than 0: it also keeps the kernel from piping a core to a program on the host.
+      {RLIMIT_CORE, 1},
+      {RLIMIT_NOFILE, 65'536},
+      {RLIMIT_MEMLOCK, 8 << 20},
+      {RLIMIT_MSGQUEUE, 819'200},
+      {RLIMIT_SIGPENDING, 16'384},
+      {RLIMIT_NICE, 0},
+      {RLIMIT_RTPRIO, 0},
+      // Cgroups and the disk bound these.
+      {RLIMIT_AS, RLIM_INFINITY},
+      {RLIMIT_CPU, RLIM_INFINITY},
+      {RLIMIT_DATA, RLIM_INFINITY},
+      {RLIMIT_FSIZE, RLIM_INFINITY},
+      {RLIMIT_NPROC, RLIM_INFINITY},
+  }};
+  for (const auto& [resource, wanted] : kLimits) {
+    rlimit limit{};
+    RETURN_IF_ERROR(Checked(getrlimit(resource, &limit), "cannot read a resource limit"));
+    limit.rlim_cur = limit.rlim_max = std::min(wanted, limit.rlim_max);
+    RETURN_IF_ERROR(Checked(setrlimit(resource, &limit), "cannot set a resource limit"));
+  }
+  return {};
+}
+
+Result<> DropPrivileges(const Inmate& inmate, const Fd& user_namespace) {
+  RETURN_IF_ERROR(
+      Checked(setns(user_namespace.get(), CLONE_NEWUSER), "cannot leave the host's ids"));
+  RETURN_IF_ERROR(wire::LimitBoundingSet(inmate.capabilities));
+  RETURN_IF_ERROR(Checked(setgroups(0, nullptr), "cannot clear groups"));
+  RETURN_IF_ERROR(Checked(setresgid(inmate.id, inmate.id, inmate.id), "cannot set the group"));
+  RETURN_IF_ERROR(Checked(setresuid(inmate.id, inmate.id, inmate.id), "cannot set the user"));
+  RETURN_IF_ERROR(wire::SetCapabilities(inmate.capabilities, inmate.capabilities));
+  RETURN_IF_ERROR(
+      Checked(prctl(PR_SET_NO_NEW_PRIVS, 1UL, 0UL, 0UL, 0UL), "cannot set no_new_privs"));
+  // Last, because a change of user clears it.
+  return Checked(prctl(PR_SET_PDEATHSIG, SIGKILL), "cannot tie the sandbox to its keeper");
+}
+
+}  // namespace
+
+Cell::Cell(const Instance& instance, std::string name)
+    : instance_(instance), name_(std::move(name)) {}
+
+Cell::~Cell() {
+  process_.Kill();
+  LogIfError(instance_.cgroup.RemoveChild(name_));
+}
+
+Result<> Cell::Build(const wire::Resources& resources) {
+  ASSIGN_OR_RETURN(ids_, IdLease::Take());
+  ASSIGN_OR_RETURN(group_, instance_.cgroup.CreateChild(name_));
+  const IdRange ids{.outside = ids_->first(), .count = IdLease::kCount};
+  ASSIGN_OR_RETURN(namespaces_,
+                   MakeUserNamespace(ids, ids, group_.unified() ? &group_.folder(kCpu) : nullptr));
+  RETURN_IF_ERROR(group_.Delegate());
+  ASSIGN_OR_RETURN(work_, group_.CreateLeaf("work"));
+  return Limit(resources);
+}
+
+Result<> Cell::Limit(const wire::Resources& resources) {
+  if (resources.memory != limits_.memory) {
+    RETURN_IF_ERROR(work_.LimitMemory(resources.memory));
+    work_.LimitSocketBuffers(resources.memory / 4);
+  }
+  if (resources.pids != limits_.pids) RETURN_IF_ERROR(work_.LimitPids(resources.pids));
+  if (resources.millicpus != limits_.millicpus) {
+    RETURN_IF_ERROR(group_.LimitCpu(resources.millicpus));
+  }
+  limits_ = resources;
+  return {};
+}
+
+Result<> Cell::Admit(const Inmate& inmate) {
+  if (inmate.beside_limits) {
+    ASSIGN_OR_RETURN(agent_, group_.CreateLeaf("agent"));
+    RETURN_IF_ERROR(agent_.LimitMemory(kAgentMemory));
+    RETURN_IF_ERROR(agent_.LimitPids(kAgentPids));
+  }
+  const Cgroup& home = inmate.beside_limits ? agent_ : work_;
+  // These are made before the process enters its user namespace, so they belong to the host's:
+  // no capability inside the sandbox has any power over them.
+  constexpr uint64_t kNamespaces =
+      CLONE_NEWPID | CLONE_NEWNS | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS;
+  ASSIGN_OR_RETURN(process_,
+                   Process::Start(kNamespaces, home.unified() ? &home.folder(kCpu) : nullptr,
+                                  [&] { return Enter(inmate); }));
+  return {};
+}
+
+Result<> Cell::Enter(const Inmate& inmate) const {
+  ASSIGN_OR_RETURN(const std::vector<Fd> task_files,
+                   (inmate.beside_limits ? agent_ : work_).OpenTaskFiles(false));
+  for (const Fd& tasks : task_files) RETURN_IF_ERROR(WriteAll(tasks, "0"));
+  RETURN_IF_ERROR(Checked(namespaces_.cgroup ? setns(namespaces_.cgroup.get(), CLONE_NEWCGROUP)
+                                             : unshare(CLONE_NEWCGROUP),
+                          "cannot enter a cgroup namespace"));
+  RETURN_IF_ERROR(Checked(setsid(), "cannot start a session"));
+  RETURN_IF_ERROR(SetResourceLimits());
+  // If the host itself runs short, sandboxes go first.
+  ASSIGN_OR_RETURN(const Fd score, OpenPath("/proc/self/oom_score_adj", O_WRONLY));
+  RETURN_IF_ERROR(WriteAll(score, "1000"));
+  ASSIGN_OR_RETURN(const Fd null, OpenPath("/dev/null", O_RDWR));
+
+  umask(0);
+  ASSIGN_OR_RETURN(const Dir point, instance_.MountPoint("root"));
+  ASSIGN_OR_RETURN(const Dir root, NewMount("tmpfs", {"mode=755", "size=64k"}, kInert));
+  RETURN_IF_ERROR(AttachMount(root, point, "."));
+  RETURN_IF_ERROR(inmate.furnish(root));
+  RETURN_IF_ERROR(MakeReadOnly(root));
+  RETURN_IF_ERROR(PivotInto(root));
+  umask(022);
+
+  RETURN_IF_ERROR(DropPrivileges(inmate, namespaces_.user));
+  if (inmate.filter) RETURN_IF_ERROR(inmate.filter->Load());
+  std::vector<int> fds(3, null.get());
+  fds.insert(fds.end(), inmate.fds.begin(), inmate.fds.end());
+  return Execute(inmate.program, inmate.arguments, fds);
+}
+
+Result<std::vector<Fd>> Cell::OpenWayIntoWork() const {
+  if (!work_.unified()) return work_.OpenTaskFiles(true);
+  // To start a process in a cgroup takes write access to it and to the common ancestor.
+  const uint32_t agent = ids_->first() + wire::kAgentId;
+  for (const Cgroup* group : {&group_, &work_}) {
+    RETURN_IF_ERROR(Checked(fchownat(group->folder(kCpu).get(), "cgroup.procs", agent, agent, 0),
+                            "cannot give the agent its cgroup"));
+  }
+  // A mount of its own, so that ".." leads nowhere.
+  ASSIGN_OR_RETURN(const Dir alone,
+                   CloneMount(work_.folder(kCpu).fd(), kInert | MOUNT_ATTR_RDONLY));
+  std::vector<Fd> way;
+  ASSIGN_OR_RETURN(way.emplace_back(), alone.OpenBeneath(".", O_RDONLY | O_DIRECTORY));
+  return way;
+}
+
+Result<wire::Meter> Cell::Measure() const {
+  wire::Meter meter;
+  ASSIGN_OR_RETURN(meter.cpu_microseconds, group_.CpuMicroseconds());
+  ASSIGN_OR_RETURN(meter.peak_memory_bytes, work_.PeakMemory());
+  ASSIGN_OR_RETURN(meter.oom_kills, work_.OomKills());
+  return meter;
+}
+
+}  // namespace bulkhead::jail

@@ -1,0 +1,24 @@
+// Finding the daemon's own cgroup, below which every sandbox's is made.
+#pragma once
+
+#include <string_view>
+
+#include "jail/cgroup.h"
+
+namespace bulkhead::jail {
+
+struct CgroupHome {
+  Cgroup::Paths paths;
+  bool unified = false;
+};
+
+// From the text of /proc/self/cgroup and /proc/self/mountinfo. v1 is used if it has the memory
+// controller, as on a hybrid host.
+Result<CgroupHome> LocateCgroupHome(std::string_view membership, std::string_view mounts);
+
+// Locates the home and makes it able to have limited children. With v2 such a group may hold no
+// process, so the daemon and the jail move into a leaf. Others are never moved: if any is there,
+// the error is kConflict.
+Result<CgroupHome> ClaimCgroupHome();
+
+}  // namespace bulkhead::jail

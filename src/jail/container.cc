@@ -1,0 +1,101 @@
+// The container class. The agent starts in a root of only /proc and /dev. When a job claims the
+// sandbox, the keeper mounts the job's root from outside and pivots the agent into it, so nothing
+// in the sandbox ever holds the right to mount.
+#include <sched.h>
+#include <sys/socket.h>
+
+#include "base/rollback.h"
+#include "jail/furnishings.h"
+#include "jail/mounts.h"
+#include "jail/occupant.h"
+#include "jail/root_fs.h"
+
+namespace bulkhead::jail {
+namespace {
+
+Result<> Furnish(const Dir& root) {
+  RETURN_IF_ERROR(SetUpNetwork());
+  RETURN_IF_ERROR(AddDevices(root));
+  RETURN_IF_ERROR(AddProc(root));
+  return MakeFolder(root, "job");
+}
+
+// Runs inside the sandbox's mount namespace.
+Result<> MoveIn(const std::vector<RootFs::Mount>& mounts) {
+  ASSIGN_OR_RETURN(const Dir waiting_room, Dir::Open("/"));
+  const Dir& root = mounts[0].mount;
+  RETURN_IF_ERROR(AttachMount(root, waiting_room, "job"));
+  for (const RootFs::Mount& entry : std::span(mounts).subspan(1)) {
+    RETURN_IF_ERROR(AttachMount(entry.mount, root, entry.path));
+  }
+  for (const char* path : {"proc", "dev"}) {
+    ASSIGN_OR_RETURN(const Dir mount, waiting_room.OpenDir(path));
+    RETURN_IF_ERROR(AttachMount(mount, root, path));
+  }
+  return PivotInto(root);
+}
+
+class Container final : public Occupant {
+ public:
+  Container(Cell& cell, const wire::StartContainer& order)
+      : cell_(cell), expected_(order.expected), files_(cell) {}
+
+  Result<Fd> Start() override {
+    RETURN_IF_ERROR(cell_.Build(expected_));
+    ASSIGN_OR_RETURN(FdPair stream, MakeSocketPair(SOCK_STREAM));
+    ASSIGN_OR_RETURN(const std::vector<Fd> way_in, cell_.OpenWayIntoWork());
+    Inmate agent{.program = cell_.instance().guest_program,
+                 .arguments = {"bulkhead-guest", "cgroup2"},
+                 .fds = {stream.second.get()},
+                 .id = wire::kAgentId,
+                 .capabilities = wire::kPooledCapabilities,
+                 .filter = &cell_.instance().container_filter,
+                 .beside_limits = true,
+                 .furnish = Furnish};
+    if (!cell_.work().unified()) {
+      agent.arguments = {"bulkhead-guest", "cgroup1", std::to_string(way_in.size())};
+    }
+    for (const Fd& fd : way_in) agent.fds.push_back(fd.get());
+    RETURN_IF_ERROR(cell_.Admit(agent));
+
+    // Meanwhile the agent's process builds its root.
+    RETURN_IF_ERROR(files_.Prepare(expected_.disk));
+    RETURN_IF_ERROR(cell_.process().AwaitBody());
+    ASSIGN_OR_RETURN(own_mounts_, OpenPath("/proc/self/ns/mnt", O_RDONLY));
+    ASSIGN_OR_RETURN(sandbox_mounts_,
+                     OpenPath(fmt::format("/proc/{}/ns/mnt", cell_.process().pid()), O_RDONLY));
+    return std::move(stream.first);
+  }
+
+  Result<> Attach(const wire::Attach& job) override {
+    RETURN_IF_ERROR(cell_.Limit(job.resources));
+    ASSIGN_OR_RETURN(const std::vector<RootFs::Mount> mounts, files_.Assemble(job));
+    RETURN_IF_ERROR(Checked(setns(sandbox_mounts_.get(), CLONE_NEWNS), "cannot enter the sandbox"));
+    // The keeper is the host's root, and must not stay where a tenant's files are the root.
+    const Rollback leave([&] { CHECK(setns(own_mounts_.get(), CLONE_NEWNS) == 0); });
+    RETURN_IF_ERROR(MoveIn(mounts));
+    attached_ = true;
+    return {};
+  }
+
+  Result<std::vector<Fd>> OpenRemains() const override {
+    return attached_ ? files_.OpenRemains() : std::vector<Fd>();
+  }
+
+ private:
+  Cell& cell_;
+  wire::Resources expected_;
+  Fd own_mounts_;
+  // Also keeps the unmounting out of the last process's exit, which the daemon is waiting for.
+  Fd sandbox_mounts_;
+  RootFs files_;
+  bool attached_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Occupant> MakeContainer(Cell& cell, const wire::StartContainer& order) {
+  return std::make_unique<Container>(cell, order);
+}
+
+}  // namespace bulkhead::jail

@@ -1,0 +1,112 @@
+#include "jail/disk.h"
+
+#include <linux/loop.h>
+#include <sys/file.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "jail/mounts.h"
+#include "jail/process.h"
+
+namespace bulkhead::jail {
+namespace {
+
+constexpr uint64_t kBlock = 4096;
+constexpr uint64_t kSmallestCapacity = uint64_t{64} << 20;
+// Room for folders and extent trees, so that files that add up to the limit do fit.
+constexpr uint64_t kSlack = 256 * 1024;
+
+Result<Fd> Format(const Dir& templates, const std::string& name, uint64_t capacity) {
+  ASSIGN_OR_RETURN(Fd file, templates.OpenBeneath(".", O_RDWR | O_TMPFILE));
+  // Inode tables take a thirty-second, and ext4 holds back a little more.
+  const uint64_t size = capacity + capacity / 16 + (uint64_t{32} << 20);
+  RETURN_IF_ERROR(Checked(ftruncate(file.get(), static_cast<off_t>(size)), "cannot size a disk"));
+  // The disk is never read again after a crash, so it needs no journal, backups or checksums.
+  RETURN_IF_ERROR(
+      RunTool({"mke2fs", "-qF", "-t", "ext4", "-T", "default", "-m0", "-b4096", "-i8192", "-I256",
+               "-O", "^has_journal,^resize_inode,^metadata_csum,uninit_bg,sparse_super2", "-E",
+               "nodiscard,lazy_itable_init=1,num_backup_sb=0,root_owner=0:0", "/proc/self/fd/3"},
+              "e2fsprogs", {file.get()}));
+  RETURN_IF_ERROR(Checked(fsync(file.get()), "cannot write a disk template"));
+  RETURN_IF_ERROR(Checked(
+      linkat(AT_FDCWD, PathOf(file).c_str(), templates.get(), name.c_str(), AT_SYMLINK_FOLLOW),
+      "cannot keep a disk template"));
+  return file;
+}
+
+Result<Fd> OpenTemplate(const Dir& templates, uint64_t capacity) {
+  const std::string name = fmt::format("ext4-v1-{}m", capacity >> 20);
+  if (Result<Fd> ready = templates.OpenBeneath(name, O_RDONLY)) return ready;
+  ASSIGN_OR_RETURN(const Dir lock, templates.OpenDir("."));
+  RETURN_IF_ERROR(Checked(flock(lock.get(), LOCK_EX), "cannot lock the disk templates"));
+  if (Result<Fd> ready = templates.OpenBeneath(name, O_RDONLY)) return ready;
+  return Format(templates, name, capacity);
+}
+
+struct LoopDevice {
+  Fd fd;  // The device detaches itself when this and every mount of it are gone.
+  std::string path;
+};
+
+Result<LoopDevice> AttachLoop(const Fd& backing) {
+  const Result<Fd> control = OpenPath("/dev/loop-control", O_RDWR);
+  if (!control) {
+    return Fail(Code::kUnavailable, "the disk limit needs loop devices (try `modprobe loop`): {}",
+                control.error().message);
+  }
+  // Direct I/O keeps a second copy of the job's files out of the host's page cache.
+  loop_config config{.fd = static_cast<uint32_t>(backing.get()),
+                     .block_size = kBlock,
+                     .info = {.lo_flags = LO_FLAGS_AUTOCLEAR | LO_FLAGS_DIRECT_IO}};
+  // Another process may take the free device before we do.
+  for (int attempts = 1000;; --attempts) {
+    const int number = ioctl(control->get(), LOOP_CTL_GET_FREE);
+    RETURN_IF_ERROR(Checked(number, "cannot find a free loop device"));
+    LoopDevice device{.path = fmt::format("/dev/loop{}", number)};
+    ASSIGN_OR_RETURN(device.fd, OpenPath(device.path, O_RDWR));
+    if (ioctl(device.fd.get(), LOOP_CONFIGURE, &config) == 0) return device;
+    if (errno != EBUSY || attempts == 0) return FailErrno("cannot set up {}", device.path);
+  }
+}
+
+}  // namespace
+
+Result<Disk> Disk::Create(const Dir& templates, const Dir& folder, std::string name,
+                          uint64_t bytes) {
+  Disk disk(folder, std::move(name), std::bit_ceil(std::max(bytes, kSmallestCapacity)));
+  ASSIGN_OR_RETURN(const Fd blank, OpenTemplate(templates, disk.capacity_));
+  ASSIGN_OR_RETURN(disk.backing_, folder.OpenBeneath(disk.name_, O_RDWR | O_CREAT | O_EXCL));
+  RETURN_IF_ERROR(CopySparse(blank, disk.backing_));
+  ASSIGN_OR_RETURN(const LoopDevice device, AttachLoop(disk.backing_));
+  ASSIGN_OR_RETURN(disk.mount_, NewMount("ext4",
+                                         {"source=" + device.path, "nobarrier", "noinit_itable",
+                                          "no_prefetch_block_bitmaps", "errors=remount-ro"},
+                                         kInert | MOUNT_ATTR_NOATIME));
+  ASSIGN_OR_RETURN(disk.ballast_, disk.mount_.OpenBeneath("ballast", O_RDWR | O_CREAT));
+  return disk;
+}
+
+Disk::~Disk() {
+  if (!backing_) return;
+  // EXT4_IOC_SHUTDOWN, without flushing: what is still dirty need never be written.
+  constexpr unsigned long kShutDown = _IOR('X', 125, uint32_t);
+  constexpr uint32_t kWithoutFlush = 2;
+  if (ballast_) ioctl(ballast_.get(), kShutDown, &kWithoutFlush);
+  unlinkat(folder_.get(), name_.c_str(), 0);
+}
+
+Result<> Disk::LeaveFree(uint64_t bytes) const {
+  ASSIGN_OR_RETURN(const uint64_t free, mount_.FreeBytes());
+  ASSIGN_OR_RETURN(const struct stat ballast, Stat(ballast_));
+  const auto excess = static_cast<off_t>(free) - static_cast<off_t>(bytes + kSlack);
+  const off_t wanted = ballast.st_size + excess;
+  if (wanted < 0) return Fail(Code::kInternal, "a disk came out smaller than {} bytes", bytes);
+  return Checked(excess > 0 ? fallocate(ballast_.get(), 0, ballast.st_size, excess)
+                            : ftruncate(ballast_.get(), wanted),
+                 "cannot apply the disk limit");
+}
+
+}  // namespace bulkhead::jail

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "base/dir.h"
+
+namespace bulkhead::jail {
+
+// A sandbox's writable space: an ext4 filesystem of its own in a sparse file. Unlike a tmpfs it
+// takes none of the job's memory, and unlike a quota it needs nothing of the host's filesystem.
+class Disk {
+ public:
+  // Has room for at least `bytes`. The file `name` in `folder` backs it until it is destroyed.
+  // Formatted templates are kept in `templates`.
+  static Result<Disk> Create(const Dir& templates, const Dir& folder, std::string name,
+                             uint64_t bytes);
+
+  Disk(Disk&& other) noexcept = default;
+  ~Disk();
+
+  // Detached, with no ids mapped.
+  const Dir& mount() const { return mount_; }
+  uint64_t capacity() const { return capacity_; }
+
+  // Leaves `bytes` free, by growing or shrinking a file that takes up the rest.
+  Result<> LeaveFree(uint64_t bytes) const;
+
+ private:
+  Disk(const Dir& folder, std::string name, uint64_t capacity)
+      : folder_(folder), name_(std::move(name)), capacity_(capacity) {}
+
+  const Dir& folder_;
+  std::string name_;
+  uint64_t capacity_;
+  Fd backing_;
+  Dir mount_;
+  Fd ballast_;
+};
+
+}  // namespace bulkhead::jail

@@ -1,0 +1,108 @@
+#include "jail/keeper.h"
+
+#include <unistd.h>
+
+#include "jail/oom_watch.h"
+#include "wire/packets.h"
+
+namespace bulkhead::jail {
+namespace {
+
+// After a sign of memory trouble, the count of kills is read this often, for this many rounds.
+constexpr int kOomCheckMilliseconds = 5;
+constexpr int kOomChecks = 200;
+
+class Keeper {
+ public:
+  Keeper(Cell& cell, Occupant& occupant, const Fd& socket)
+      : cell_(cell), occupant_(occupant), socket_(socket) {}
+
+  void Run() {
+    ReportIfFailed(Start());
+    while (true) {
+      std::array<pollfd, 2> watched{{{.fd = socket_.get(), .events = POLLIN},
+                                     oom_watch_ ? oom_watch_->Watched() : pollfd{.fd = -1}}};
+      poll(watched.data(), watched.size(), oom_checks_left_ > 0 ? kOomCheckMilliseconds : -1);
+      if (watched[1].revents != 0) {
+        oom_watch_->Acknowledge();
+        oom_checks_left_ = kOomChecks;
+      }
+      if (oom_checks_left_ > 0) CheckForOomKill();
+      if (watched[0].revents == 0) continue;
+      const auto packet = wire::Receive<wire::KeeperRequest>(socket_.get());
+      if (!packet || !*packet) return;
+      ReportIfFailed(
+          std::visit([this](const auto& request) { return Handle(request); }, (*packet)->message));
+    }
+  }
+
+ private:
+  Result<> Start() {
+    ASSIGN_OR_RETURN(const Fd stream, occupant_.Start());
+    ASSIGN_OR_RETURN(oom_watch_, OomWatch::Create(cell_.work()));
+    started_ = true;
+    Reply(wire::Started{cell_.first_host_id()}, {stream.get(), cell_.process().pidfd().get()});
+    return {};
+  }
+
+  Result<> Handle(const wire::Attach& job) {
+    if (!started_) return Fail(Code::kInternal, "the sandbox never started");
+    RETURN_IF_ERROR(occupant_.Attach(job));
+    Reply(wire::Attached{});
+    return {};
+  }
+
+  Result<> Handle(const wire::Measure& /*request*/) {
+    if (!started_) return Fail(Code::kInternal, "the sandbox never started");
+    ASSIGN_OR_RETURN(const wire::Meter meter, cell_.Measure());
+    Reply(wire::Measured{meter});
+    return {};
+  }
+
+  // The stop is reported whatever else fails, after the failure.
+  Result<> Handle(const wire::Stop& /*request*/) {
+    cell_.process().Kill();
+    const Result<wire::Meter> meter = started_ ? cell_.Measure() : wire::Meter();
+    const Result<std::vector<Fd>> remains = occupant_.OpenRemains();
+    ReportIfFailed(meter);
+    ReportIfFailed(remains);
+    std::vector<int> fds;
+    for (size_t i = 0; remains && i < remains->size(); ++i) fds.push_back((*remains)[i].get());
+    Reply(wire::Stopped{meter.value_or(wire::Meter())}, fds);
+    return {};
+  }
+
+  void CheckForOomKill() {
+    --oom_checks_left_;
+    const Result<wire::Meter> meter = cell_.Measure();
+    if (!meter || meter->oom_kills == 0) return;
+    Reply(wire::Measured{.meter = *meter, .asked = false});
+    oom_watch_.reset();
+    oom_checks_left_ = 0;
+  }
+
+  // If the daemon has gone, the next receive says so.
+  void Reply(const wire::KeeperReply& reply, const std::vector<int>& fds = {}) const {
+    (void)wire::Send(socket_.get(), reply, fds);
+  }
+
+  void ReportIfFailed(const auto& result) const {
+    if (!result) Reply(result.error());
+  }
+
+  Cell& cell_;
+  Occupant& occupant_;
+  const Fd& socket_;
+  bool started_ = false;
+  std::optional<OomWatch> oom_watch_;
+  int oom_checks_left_ = 0;
+};
+
+}  // namespace
+
+void Keep(Cell& cell, Occupant& occupant, const Fd& socket) {
+  Keeper(cell, occupant, socket).Run();
+  cell.process().Kill();
+}
+
+}  // namespace bulkhead::jail

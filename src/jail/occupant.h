@@ -1,0 +1,30 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "jail/cell.h"
+#include "wire/jail_protocol.h"
+
+namespace bulkhead::jail {
+
+// What a keeper runs in its cell. It is destroyed after the cell's processes are gone.
+class Occupant {
+ public:
+  virtual ~Occupant() = default;
+
+  // Builds the cell and starts its first process. Returns the daemon's end of its stream.
+  virtual Result<Fd> Start() = 0;
+
+  virtual Result<> Attach(const wire::Attach& /*job*/) {
+    return Fail(Code::kInternal, "only a sandbox takes a job");
+  }
+
+  // The descriptors that go with wire::Stopped.
+  virtual Result<std::vector<Fd>> OpenRemains() const { return {}; }
+};
+
+std::unique_ptr<Occupant> MakeContainer(Cell& cell, const wire::StartContainer& order);
+std::unique_ptr<Occupant> MakeHelper(Cell& cell, const wire::StartHelper& order, Fd archive);
+
+}  // namespace bulkhead::jail

@@ -1,0 +1,158 @@
+#include "jail/root_fs.h"
+
+#include <linux/securebits.h>
+#include <sys/fsuid.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "base/rollback.h"
+#include "jail/furnishings.h"
+#include "jail/mounts.h"
+
+namespace bulkhead::jail {
+namespace {
+
+std::string LowerOption(const std::vector<Dir>& layers) {
+  std::string option = "lowerdir=";
+  for (const Dir& layer : layers) option += PathOf(layer.fd()) + ":";
+  option.pop_back();
+  return option;
+}
+
+Result<> LayOut(const Dir& disk) {
+  const mode_t mask = umask(0);
+  const Rollback restore([&] { umask(mask); });
+  // Mount points lie in the topmost layer, where no image can turn one into a symlink.
+  for (const char* path : {"upper", "work", "output", "upper/proc", "upper/dev", "upper/sys",
+                           "upper/tmp", "upper/input", "upper/output", "upper/scratch"}) {
+    RETURN_IF_ERROR(MakeFolder(disk, path));
+  }
+  return MakeFolder(disk, "tmp", 01777);
+}
+
+}  // namespace
+
+Result<> RootFs::Prepare(uint64_t expected_disk) {
+  RETURN_IF_ERROR(UnshareMounts());
+  ASSIGN_OR_RETURN(state_, Dir::Open("."));
+  ASSIGN_OR_RETURN(mapped_state_,
+                   MountMapped(state_.fd(), cell_.user_namespace(), MOUNT_ATTR_RDONLY, "state"));
+  return MountDisk(expected_disk);
+}
+
+Result<Dir> RootFs::MountMapped(const Fd& source, const Fd& user_namespace, unsigned attributes,
+                                const std::string& point) const {
+  ASSIGN_OR_RETURN(Dir mount, CloneMount(source, kInert | attributes));
+  RETURN_IF_ERROR(MapIds(mount, user_namespace));
+  // Before Linux 6.15, only an attached mount can be a layer or be cloned.
+  ASSIGN_OR_RETURN(const Dir target, cell_.instance().MountPoint(point));
+  RETURN_IF_ERROR(AttachMount(mount, target, "."));
+  return mount;
+}
+
+Result<> RootFs::MountDisk(uint64_t bytes) {
+  const Instance& instance = cell_.instance();
+  disk_.reset();
+  ASSIGN_OR_RETURN(Disk disk, Disk::Create(instance.disk_templates, instance.folder,
+                                           cell_.name() + ".disk", bytes));
+  disk_.emplace(std::move(disk));
+  ASSIGN_OR_RETURN(const Dir point, instance.MountPoint("raw-disk"));
+  RETURN_IF_ERROR(AttachMount(disk_->mount(), point, "."));
+  RETURN_IF_ERROR(LayOut(disk_->mount()));
+  ASSIGN_OR_RETURN(mapped_disk_,
+                   MountMapped(disk_->mount().fd(), cell_.user_namespace(), 0, "disk"));
+  disk_limit_ = bytes;
+  return disk_->LeaveFree(bytes);
+}
+
+Result<Dir> RootFs::OpenInput(const wire::Attach& job) const {
+  if (job.uid == wire::kInputOwner && job.gid == wire::kInputOwner) {
+    return mapped_state_.OpenDir(job.input);
+  }
+  // Whoever the job runs as owns its input.
+  const uint32_t first = cell_.first_host_id();
+  ASSIGN_OR_RETURN(const UserNamespace owner,
+                   MakeUserNamespace({wire::kInputOwner, first + job.uid},
+                                     {wire::kInputOwner, first + job.gid}));
+  ASSIGN_OR_RETURN(const Dir input, state_.OpenDir(job.input));
+  return MountMapped(input.fd(), owner.user, MOUNT_ATTR_RDONLY, "input");
+}
+
+Result<Dir> RootFs::MountOverlay(const std::vector<Dir>& layers) const {
+  // The overlay does its own work with the ids of whoever mounted it. Were they not mapped on the
+  // disk, it would silently become read-only.
+  RETURN_IF_ERROR(
+      Checked(prctl(PR_SET_SECUREBITS, SECBIT_NO_SETUID_FIXUP), "cannot keep privileges"));
+  setfsuid(cell_.first_host_id());
+  setfsgid(cell_.first_host_id());
+  const Rollback restore([] {
+    setfsuid(0);
+    setfsgid(0);
+  });
+  const std::string disk = PathOf(mapped_disk_.fd());
+  // redirect_dir lets the workload rename a folder of its input. volatile: nothing here outlives
+  // a crash, so fsync need not wait.
+  ASSIGN_OR_RETURN(Dir root, NewMount("overlay",
+                                      {LowerOption(layers), "upperdir=" + disk + "/upper",
+                                       "workdir=" + disk + "/work", "redirect_dir=on", "index=off",
+                                       "metacopy=off", "volatile"},
+                                      kInert));
+  return root;
+}
+
+Result<std::vector<RootFs::Mount>> RootFs::Assemble(const wire::Attach& job) {
+  const uint64_t disk_limit = job.resources.disk;
+  if (disk_limit > disk_->capacity()) RETURN_IF_ERROR(MountDisk(disk_limit));
+  if (disk_limit != disk_limit_) RETURN_IF_ERROR(disk_->LeaveFree(disk_limit));
+  for (const char* path : {"upper/scratch", "output"}) {
+    RETURN_IF_ERROR(Checked(fchownat(disk_->mount().get(), path, job.uid, job.gid, 0),
+                            "cannot give the workload its folders"));
+  }
+
+  std::vector<Mount> mounts(1);
+  std::vector<Dir> layers;
+  if (!job.layer.empty()) {
+    ASSIGN_OR_RETURN(layers.emplace_back(), mapped_state_.OpenDir(job.layer));
+  }
+  if (!job.input.empty()) {
+    ASSIGN_OR_RETURN(layers.emplace_back(), OpenInput(job));
+    // An overlay rather than a bind mount, which would show the workload where the input is
+    // stored. It takes two layers, so the second is an empty folder.
+    std::vector<Dir> alone(2);
+    ASSIGN_OR_RETURN(alone[0], layers.back().OpenDir("scratch"));
+    ASSIGN_OR_RETURN(alone[1], mapped_disk_.OpenDir("lost+found"));
+    ASSIGN_OR_RETURN(Dir input,
+                     NewMount("overlay", {LowerOption(alone)}, kInert | MOUNT_ATTR_RDONLY));
+    mounts.push_back({std::move(input), "input"});
+  }
+  ASSIGN_OR_RETURN(layers.emplace_back(), mapped_state_.OpenDir(job.accounts));
+  ASSIGN_OR_RETURN(layers.emplace_back(), mapped_state_.OpenDir(job.image));
+  ASSIGN_OR_RETURN(root_, MountOverlay(layers));
+  ASSIGN_OR_RETURN(Fd root, root_.fd().Duplicate());
+  mounts[0].mount = Dir(std::move(root));
+
+  for (const char* path : {"tmp", "output"}) {
+    ASSIGN_OR_RETURN(const Fd folder, mapped_disk_.OpenBeneath(path, O_PATH));
+    ASSIGN_OR_RETURN(Dir mount, CloneMount(folder, kInert));
+    mounts.push_back({std::move(mount), path});
+  }
+  if (job.with_host_usr) {
+    ASSIGN_OR_RETURN(Dir usr, CloneHostUsr());
+    mounts.push_back({std::move(usr), "usr"});
+  }
+  return mounts;
+}
+
+Result<std::vector<Fd>> RootFs::OpenRemains() const {
+  constexpr int kFolder = O_RDONLY | O_DIRECTORY;
+  std::vector<Fd> remains(3);
+  ASSIGN_OR_RETURN(remains[0], disk_->mount().OpenBeneath("output", kFolder));
+  // Root inside may have removed or replaced it, and then there is nothing to collect.
+  Result<Fd> scratch = root_.OpenBeneath("scratch", kFolder);
+  ASSIGN_OR_RETURN(
+      remains[1], scratch ? std::move(scratch) : disk_->mount().OpenBeneath("lost+found", kFolder));
+  ASSIGN_OR_RETURN(remains[2], disk_->mount().OpenBeneath("upper", kFolder));
+  return remains;
+}
+
+}  // namespace bulkhead::jail

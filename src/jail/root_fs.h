@@ -1,0 +1,56 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "jail/cell.h"
+#include "jail/disk.h"
+#include "wire/jail_protocol.h"
+
+namespace bulkhead::jail {
+
+// A sandbox's files, put together in the keeper's own mount namespace:
+//
+//   /         an overlay: the disk over the dependency layer, input, accounts and image
+//   /input    the input alone, read-only
+//   /tmp      folders on the disk, outside the overlay, so that no layer ever holds them
+//   /output
+//
+// Stored trees and the disk hold the ids that the sandbox sees. Idmapped mounts turn those into
+// the cell's host ids, so that one tree serves any number of sandboxes.
+class RootFs {
+ public:
+  struct Mount {
+    Dir mount;  // Detached.
+    std::string path;
+  };
+
+  explicit RootFs(const Cell& cell) : cell_(cell) {}
+
+  // All that does not depend on the job. Moves the caller into a mount namespace of its own.
+  Result<> Prepare(uint64_t expected_disk);
+
+  // The root comes first, with "" as its path. The others go on folders that it is sure to have.
+  Result<std::vector<Mount>> Assemble(const wire::Attach& job);
+
+  // For the daemon, after Assemble: /output, /scratch and the upper layer.
+  Result<std::vector<Fd>> OpenRemains() const;
+
+ private:
+  Result<> MountDisk(uint64_t bytes);
+  Result<Dir> MountMapped(const Fd& source, const Fd& user_namespace, unsigned attributes,
+                          const std::string& point) const;
+  Result<Dir> OpenInput(const wire::Attach& job) const;
+  Result<Dir> MountOverlay(const std::vector<Dir>& layers) const;
+
+  const Cell& cell_;
+  Dir state_;
+  Dir mapped_state_;
+  std::optional<Disk> disk_;
+  uint64_t disk_limit_ = 0;
+  Dir mapped_disk_;
+  Dir root_;
+};
+
+}  // namespace bulkhead::jail
