@@ -1,0 +1,78 @@
+// What a parser that an archive has taken over could still ask of the kernel. It cannot run a
+// program, start a process or a thread, make a socket or a device node, send a signal, mount,
+// or make memory executable. A filter cannot read paths: the jail's empty root bounds those.
+#include "helper/syscall_filter.h"
+
+#include <fcntl.h>
+#include <seccomp.h>
+#include <sys/mman.h>
+
+#include <memory>
+
+namespace bulkhead::helper {
+namespace {
+
+constexpr int kAllowed[] = {
+    // The archive, the files' content, and the request and reply.
+    SCMP_SYS(read),
+    SCMP_SYS(pread64),
+    SCMP_SYS(write),
+    SCMP_SYS(lseek),
+    SCMP_SYS(ftruncate),
+    SCMP_SYS(close),
+    // Finding the way. The C library picks one of the two stat calls.
+    SCMP_SYS(openat),
+    SCMP_SYS(openat2),
+    SCMP_SYS(readlinkat),
+    SCMP_SYS(fstat),
+    SCMP_SYS(newfstatat),
+    // Creating and replacing entries.
+    SCMP_SYS(mkdirat),
+    SCMP_SYS(symlinkat),
+    SCMP_SYS(linkat),
+    SCMP_SYS(unlinkat),
+    // Modes, owners and times.
+    SCMP_SYS(fchmod),
+    SCMP_SYS(fchown),
+    SCMP_SYS(fchownat),
+    SCMP_SYS(utimensat),
+    // The allocator.
+    SCMP_SYS(brk),
+    SCMP_SYS(munmap),
+    SCMP_SYS(mremap),
+    SCMP_SYS(madvise),
+    // Leaving.
+    SCMP_SYS(exit_group),
+#if __has_feature(address_sanitizer)
+    // The sanitizers test whether memory is readable by writing it to a pipe.
+    SCMP_SYS(pipe2),
+    SCMP_SYS(sigaltstack),
+#endif
+};
+
+Result<> Succeeded(int status) {
+  if (status < 0) return SystemFailure(-status, "cannot confine the archive helper");
+  return {};
+}
+
+}  // namespace
+
+Result<> InstallSyscallFilter() {
+  const std::unique_ptr<void, decltype(&seccomp_release)> filter(
+      seccomp_init(SCMP_ACT_ERRNO(ENOSYS)), seccomp_release);
+  if (!filter) return Succeeded(-ENOMEM);
+  for (const int call : kAllowed) {
+    RETURN_IF_ERROR(Succeeded(seccomp_rule_add(filter.get(), SCMP_ACT_ALLOW, call, 0)));
+  }
+  const auto allow_if = [&](int call, scmp_arg_cmp condition) {
+    return Succeeded(seccomp_rule_add_array(filter.get(), SCMP_ACT_ALLOW, call, 1, &condition));
+  };
+  // The allocator again, for data only.
+  RETURN_IF_ERROR(allow_if(SCMP_SYS(mmap), {2, SCMP_CMP_MASKED_EQ, PROT_EXEC, 0}));
+  // zlib wants a descriptor of its own.
+  RETURN_IF_ERROR(allow_if(SCMP_SYS(fcntl), {1, SCMP_CMP_EQ, F_DUPFD_CLOEXEC, 0}));
+  // This sets no_new_privs too.
+  return Succeeded(seccomp_load(filter.get()));
+}
+
+}  // namespace bulkhead::helper

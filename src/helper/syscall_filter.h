@@ -1,0 +1,11 @@
+#pragma once
+
+#include "base/result.h"
+
+namespace bulkhead::helper {
+
+// Confines the calling process, which must have one thread, to the system calls that unpacking
+// needs. Every other fails with ENOSYS. There is no way back.
+Result<> InstallSyscallFilter();
+
+}  // namespace bulkhead::helper
