@@ -1,0 +1,5 @@
+pkg_check_modules(tomlplusplus REQUIRED IMPORTED_TARGET tomlplusplus)
+
+bulkhead_library(config config.cc settings.cc LINKS base model PkgConfig::tomlplusplus)
+
+bulkhead_test(config_test config_test.cc LINKS config)

@@ -1,0 +1,43 @@
+// The daemon's configuration file. docs/configuration.md describes each key.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/result.h"
+#include "model/units.h"
+
+namespace bulkhead {
+
+struct Config {
+  // [capacity]. Empty where the file does not say.
+  std::optional<uint64_t> capacity_millicpus;
+  std::optional<uint64_t> capacity_memory;
+  std::optional<uint64_t> capacity_disk;
+
+  // [storage]
+  uint64_t layer_cache = 20 * kGiB;
+  uint64_t min_free_disk = 2 * kGiB;
+  uint64_t max_input = 4 * kGiB;  // Of an uploaded archive, and of what it unpacks to.
+  uint64_t max_input_files = 200'000;
+
+  // [server]. Both are above zero.
+  std::chrono::milliseconds idle_exit = std::chrono::minutes(5);
+  std::chrono::milliseconds stop_timeout = std::chrono::seconds(10);
+
+  // [runtime.container]
+  uint64_t container_pool = 4;
+
+  bool operator==(const Config&) const = default;
+};
+
+// An error begins "`file_name`:LINE: ".
+Result<Config> ParseConfig(std::string_view text, std::string_view file_name);
+
+// A missing file is an error, with ENOENT in Error::system_error.
+Result<Config> LoadConfig(const std::string& path);
+
+}  // namespace bulkhead

@@ -1,0 +1,22 @@
+// The keys of the configuration file, apart from its syntax.
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "config/config.h"
+
+namespace bulkhead {
+
+struct Setting {
+  std::string_view name;  // With its section: "storage.layer_cache".
+  // `text` is a string's content or a number's digits. The error need not name the key.
+  Result<> (*apply)(Config& config, std::string_view text);
+};
+
+std::span<const Setting> Settings();
+
+// Whether this key or section is one that a later version will take.
+bool IsPlanned(std::string_view name);
+
+}  // namespace bulkhead
