@@ -1,0 +1,114 @@
+// The queries of Records for inputs, layers, images and tokens.
+#include "store/database.h"
+#include "store/records.h"
+
+namespace bulkhead {
+namespace {
+
+// These read the columns in the order of schema.h.
+InputRecord ReadInput(const Row& row) {
+  return {{row.Text(0)}, row.Text(1), row.Text(2), row.Unsigned(3)};
+}
+LayerRecord ReadLayer(const Row& row) {
+  return {{row.Text(0)}, row.Text(1), row.Text(2), row.Unsigned(3), row.Integer(4)};
+}
+ImageRecord ReadImage(const Row& row) { return {row.Text(0), row.Text(1), row.Unsigned(2)}; }
+TokenRecord ReadToken(const Row& row) { return {row.Text(0), {row.Text(1)}, row.Text(2)}; }
+
+}  // namespace
+
+Result<> Records::PutInput(const InputRecord& input) {
+  return database_->Run("REPLACE INTO inputs VALUES (?, ?, ?, ?)",
+                        {input.tenant, input.archive_digest, input.content_digest, input.size});
+}
+
+Result<> Records::DeleteInput(const TenantId& tenant, std::string_view archive_digest) {
+  return database_->Run("DELETE FROM inputs WHERE tenant = ? AND archive_digest = ?",
+                        {tenant, archive_digest});
+}
+
+Result<std::optional<InputRecord>> Records::GetInput(const TenantId& tenant,
+                                                     std::string_view archive_digest) const {
+  return database_->One(ReadInput, "SELECT * FROM inputs WHERE tenant = ? AND archive_digest = ?",
+                        {tenant, archive_digest});
+}
+
+Result<bool> Records::HasInputContent(const TenantId& tenant,
+                                      std::string_view content_digest) const {
+  ASSIGN_OR_RETURN(
+      const auto found,
+      database_->One(FirstInteger,
+                     "SELECT 1 FROM inputs WHERE tenant = ? AND content_digest = ? LIMIT 1",
+                     {tenant, content_digest}));
+  return found.has_value();
+}
+
+Result<std::vector<InputRecord>> Records::ListInputs() const {
+  return database_->All(ReadInput, "SELECT * FROM inputs ORDER BY tenant, archive_digest");
+}
+
+Result<> Records::PutLayer(const LayerRecord& layer) {
+  return database_->Run("REPLACE INTO layers VALUES (?, ?, ?, ?, ?)",
+                        {layer.tenant, layer.cache_key, layer.folder, layer.size, layer.last_used});
+}
+
+Result<> Records::TouchLayer(const TenantId& tenant, std::string_view cache_key,
+                             int64_t last_used) {
+  return database_->Run("UPDATE layers SET last_used = ? WHERE tenant = ? AND cache_key = ?",
+                        {last_used, tenant, cache_key});
+}
+
+Result<> Records::DeleteLayer(const TenantId& tenant, std::string_view cache_key) {
+  return database_->Run("DELETE FROM layers WHERE tenant = ? AND cache_key = ?",
+                        {tenant, cache_key});
+}
+
+Result<std::optional<LayerRecord>> Records::GetLayer(const TenantId& tenant,
+                                                     std::string_view cache_key) const {
+  return database_->One(ReadLayer, "SELECT * FROM layers WHERE tenant = ? AND cache_key = ?",
+                        {tenant, cache_key});
+}
+
+Result<std::vector<LayerRecord>> Records::ListLayers() const {
+  return database_->All(ReadLayer, "SELECT * FROM layers ORDER BY last_used, tenant, cache_key");
+}
+
+Result<> Records::PutImage(const ImageRecord& image) {
+  return database_->Run("REPLACE INTO images VALUES (?, ?, ?)",
+                        {image.name, image.digest, image.size});
+}
+
+Result<> Records::DeleteImage(std::string_view name) {
+  return database_->Run("DELETE FROM images WHERE name = ?", {name});
+}
+
+Result<std::optional<ImageRecord>> Records::GetImage(std::string_view name) const {
+  return database_->One(ReadImage, "SELECT * FROM images WHERE name = ?", {name});
+}
+
+Result<std::vector<ImageRecord>> Records::ListImages() const {
+  return database_->All(ReadImage, "SELECT * FROM images ORDER BY name");
+}
+
+Result<> Records::InsertToken(const TokenRecord& token) {
+  return database_->Run("INSERT INTO tokens VALUES (?, ?, ?)",
+                        {token.id, token.tenant, token.hash});
+}
+
+Result<> Records::DeleteToken(std::string_view id) {
+  return database_->Run("DELETE FROM tokens WHERE id = ?", {id});
+}
+
+Result<std::optional<TokenRecord>> Records::GetToken(std::string_view id) const {
+  return database_->One(ReadToken, "SELECT * FROM tokens WHERE id = ?", {id});
+}
+
+Result<std::optional<TokenRecord>> Records::FindTokenByHash(std::string_view hash) const {
+  return database_->One(ReadToken, "SELECT * FROM tokens WHERE hash = ?", {hash});
+}
+
+Result<std::vector<TokenRecord>> Records::ListTokens() const {
+  return database_->All(ReadToken, "SELECT * FROM tokens ORDER BY id");
+}
+
+}  // namespace bulkhead

@@ -1,0 +1,183 @@
+// The queries of Records for jobs, their labels and their artifacts.
+#include <algorithm>
+
+#include "base/escape.h"
+#include "store/database.h"
+#include "store/records.h"
+#include "store/write_ahead_log.h"
+
+namespace bulkhead {
+namespace {
+
+using Sequence = std::optional<int64_t>;
+
+std::string SelectJobs(std::string_view clauses) {
+  return fmt::format(
+      "SELECT tenant, id, spec, image_digest, idempotency_key, request_hash, state, generation, "
+      "instance, summary, result FROM jobs {}",
+      clauses);
+}
+
+JobRecord ReadJob(const Row& row) {
+  // Only damage can give an unknown state, and such a job must not run again.
+  const JobState state = ParseJobState(row.Text(6)).value_or(JobState::kQuarantined);
+  return {.tenant = {row.Text(0)},
+          .id = {row.Text(1)},
+          .spec = row.Text(2),
+          .image_digest = row.Text(3),
+          .idempotency_key = row.Text(4),
+          .request_hash = row.Text(5),
+          .progress = {.state = state,
+                       .generation = static_cast<uint32_t>(row.Integer(7)),
+                       .instance = row.Text(8),
+                       .summary = row.Text(9),
+                       .result = row.Text(10)}};
+}
+
+Artifact ReadArtifact(const Row& row) { return {row.Text(0), row.Unsigned(1), row.Text(2)}; }
+
+Result<Sequence> FindSequence(Database& database, const TenantId& tenant, const JobId& id) {
+  return database.One(FirstInteger, "SELECT sequence FROM jobs WHERE tenant = ? AND id = ?",
+                      {tenant, id});
+}
+
+Result<> DeleteArtifacts(Database& database, const TenantId& tenant, int64_t job) {
+  return database.Run("DELETE FROM artifacts WHERE tenant = ? AND job = ?", {tenant, job});
+}
+
+// The newest job up to `ceiling` that is in the query's state, or in any if it names none.
+Result<Sequence> NewestInState(Database& database, const JobQuery& query, int64_t ceiling) {
+  Sequence newest;
+  for (const std::string_view state : kJobStateNames) {
+    if (query.state && Name(*query.state) != state) continue;
+    ASSIGN_OR_RETURN(const Sequence found,
+                     database.One(FirstInteger,
+                                  "SELECT sequence FROM jobs INDEXED BY jobs_by_state "
+                                  "WHERE state = ? AND tenant = ? AND sequence <= ? "
+                                  "ORDER BY sequence DESC LIMIT 1",
+                                  {state, query.tenant, ceiling}));
+    newest = std::max(newest, found);
+  }
+  return newest;
+}
+
+// The newest job up to `ceiling` that meets every condition. Each condition in turn lowers the
+// ceiling to its own newest match, until a whole round leaves it in place. So the rarest condition
+// sets the pace, without the statistics that a query planner would need.
+Result<Sequence> NewestMatch(Database& database, const JobQuery& query, int64_t ceiling) {
+  while (true) {
+    ASSIGN_OR_RETURN(const Sequence candidate, NewestInState(database, query, ceiling));
+    Sequence lowered = candidate;
+    for (const auto& [name, value] : query.labels) {
+      if (!lowered) break;
+      ASSIGN_OR_RETURN(lowered, database.One(FirstInteger,
+                                             "SELECT job FROM labels INDEXED BY labels_by_value "
+                                             "WHERE tenant = ? AND name = ? AND value = ? "
+                                             "AND job <= ? ORDER BY job DESC LIMIT 1",
+                                             {query.tenant, name, value, *lowered}));
+    }
+    if (!lowered || lowered == candidate) return lowered;
+    ceiling = *lowered;
+  }
+}
+
+Result<> FillPage(Database& database, const JobQuery& query, JobPage& page) {
+  int64_t previous = std::max<int64_t>(query.after.value_or(INT64_MAX), 0);
+  for (size_t bytes = 0;; bytes += page.summaries.back().size()) {
+    ASSIGN_OR_RETURN(const Sequence match, NewestMatch(database, query, previous - 1));
+    if (!match) return {};
+    if (page.summaries.size() >= query.limit || bytes >= kMaxPageBytes) {
+      page.next = previous;
+      return {};
+    }
+    ASSIGN_OR_RETURN(
+        auto summary,
+        database.One(FirstText, "SELECT summary FROM jobs WHERE sequence = ?", {*match}));
+    page.summaries.push_back(std::move(summary).value_or(""));
+    previous = *match;
+  }
+}
+
+}  // namespace
+
+Result<> Records::InsertJob(const JobRecord& job, const Labels& labels) {
+  const JobProgress& progress = job.progress;
+  RETURN_IF_ERROR(database_->Run(
+      "INSERT INTO jobs (tenant, id, spec, image_digest, idempotency_key, request_hash, state, "
+      "generation, instance, summary, result) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+      {job.tenant, job.id, job.spec, job.image_digest, job.idempotency_key, job.request_hash,
+       Name(progress.state), progress.generation, progress.instance, progress.summary,
+       progress.result}));
+  for (const auto& [name, value] : labels) {
+    // Rows of `labels` have no rowid, so the last one stays the job's.
+    RETURN_IF_ERROR(database_->Run(
+        "INSERT INTO labels (tenant, job, name, value) VALUES (?, last_insert_rowid(), ?, ?)",
+        {job.tenant, name, value}));
+  }
+  return {};
+}
+
+Result<> Records::UpdateJob(const TenantId& tenant, const JobId& id, const JobProgress& progress,
+                            std::span<const Artifact> artifacts) {
+  ASSIGN_OR_RETURN(const Sequence job, FindSequence(*database_, tenant, id));
+  if (!job) return Fail(Code::kNotFound, "there is no job {}", Quoted(id.text));
+  RETURN_IF_ERROR(database_->Run(
+      "UPDATE jobs SET state = ?, generation = ?, instance = ?, summary = ?, result = ? "
+      "WHERE sequence = ?",
+      {Name(progress.state), progress.generation, progress.instance, progress.summary,
+       progress.result, *job}));
+  RETURN_IF_ERROR(DeleteArtifacts(*database_, tenant, *job));
+  for (const Artifact& artifact : artifacts) {
+    RETURN_IF_ERROR(database_->Run(
+        "INSERT INTO artifacts (tenant, job, path, size, sha256) VALUES (?, ?, ?, ?, ?)",
+        {tenant, *job, artifact.path, artifact.size, artifact.sha256}));
+  }
+  return {};
+}
+
+Result<> Records::DeleteJob(const TenantId& tenant, const JobId& id) {
+  ASSIGN_OR_RETURN(const Sequence job, FindSequence(*database_, tenant, id));
+  if (!job) return {};
+  log_->RequestErasure();
+  RETURN_IF_ERROR(DeleteArtifacts(*database_, tenant, *job));
+  RETURN_IF_ERROR(
+      database_->Run("DELETE FROM labels WHERE tenant = ? AND job = ?", {tenant, *job}));
+  return database_->Run("DELETE FROM jobs WHERE sequence = ?", {*job});
+}
+
+Result<std::optional<JobRecord>> Records::GetJob(const TenantId& tenant, const JobId& id) const {
+  return database_->One(ReadJob, SelectJobs("WHERE tenant = ? AND id = ?"), {tenant, id});
+}
+
+Result<std::optional<JobRecord>> Records::FindJobByKey(const TenantId& tenant,
+                                                       std::string_view idempotency_key) const {
+  return database_->One(ReadJob,
+                        SelectJobs("INDEXED BY jobs_by_key WHERE tenant = ? AND "
+                                   "idempotency_key = ? AND idempotency_key != ''"),
+                        {tenant, idempotency_key});
+}
+
+Result<std::optional<Artifact>> Records::GetArtifact(const TenantId& tenant, const JobId& id,
+                                                     std::string_view path) const {
+  return database_->One(ReadArtifact,
+                        "SELECT path, size, sha256 FROM artifacts WHERE tenant = ?1 AND path = ?3 "
+                        "AND job = (SELECT sequence FROM jobs WHERE tenant = ?1 AND id = ?2)",
+                        {tenant, id, path});
+}
+
+Result<JobPage> Records::ListJobs(const JobQuery& query) const {
+  JobPage page;
+  RETURN_IF_ERROR(database_->Atomically([&] { return FillPage(*database_, query, page); }));
+  return page;
+}
+
+Result<std::vector<JobRecord>> Records::ListUnfinishedJobs() const {
+  // Two ranges of the index, where "!=" would scan it.
+  return database_->All(ReadJob,
+                        SelectJobs("WHERE sequence IN (SELECT sequence FROM jobs WHERE state < ?1 "
+                                   "UNION ALL SELECT sequence FROM jobs WHERE state > ?1) "
+                                   "ORDER BY sequence"),
+                        {Name(JobState::kFinished)});
+}
+
+}  // namespace bulkhead
