@@ -1,0 +1,150 @@
+#include "cli/attached_job.h"
+
+#include <pthread.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <thread>
+
+#include "base/rollback.h"
+#include "cli/attach.h"
+#include "cli/console.h"
+#include "cli/fields.h"
+#include "cli/interrupt.h"
+#include "cli/pack.h"
+#include "model/job_result.h"
+
+namespace bulkhead::cli {
+namespace {
+
+// Work beside the log, on a thread and a connection of its own. Nothing ever waits for it.
+struct Errand {
+  void (*run)(Client&, const std::string&);
+  Client client;
+  std::string job_id;
+};
+
+Result<> Start(Errand errand) {
+  const auto body = [](void* argument) -> void* {
+    const std::unique_ptr<Errand> own(static_cast<Errand*>(argument));
+    own->run(own->client, own->job_id);
+    return nullptr;
+  };
+  // Interrupts must reach the main thread, to wake it from a stalled write.
+  sigset_t interrupts;
+  sigset_t before;
+  sigemptyset(&interrupts);
+  for (const int number : {SIGINT, SIGTERM, SIGHUP}) sigaddset(&interrupts, number);
+  pthread_sigmask(SIG_BLOCK, &interrupts, &before);
+  auto owned = std::make_unique<Errand>(std::move(errand));
+  pthread_t thread{};
+  const int failure = pthread_create(&thread, nullptr, body, owned.get());
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  if (failure != 0) return SystemFailure(failure, "cannot start a thread");
+  std::ignore = owned.release();
+  pthread_detach(thread);
+  return {};
+}
+
+void PassStandardInput(Client& client, const std::string& id) {
+  const Body body{[](const Sink& sink) -> Result<> {
+    ASSIGN_OR_RETURN(const Fd input,
+                     Own(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3), "cannot read standard input"));
+    return CopyStream(input, "standard input", sink);
+  }};
+  const Result<json::value> sent = client.Upload(JobRoute(id, "/stdin"), body);
+  if (sent || Interrupted()) return;
+  // These mean that the job or the server has ended, which the attach stream reports.
+  const Code code = sent.error().code;
+  if (code == Code::kUnavailable || code == Code::kConflict || code == Code::kNotFound) return;
+  // The command must not take part of its input for the whole. Exiting cancels it.
+  Say(sent.error().message);
+  _exit(kExitRefused);
+}
+
+// Every job is queued for a moment, which is not worth a line.
+void SayIfStillQueued(Client& client, const std::string& id) {
+  std::this_thread::sleep_for(std::chrono::milliseconds(300));
+  const Result<json::value> job = client.Call("GET", JobRoute(id));
+  if (job && Text(*job, "state") == Name(JobState::kQueued)) {
+    Say(fmt::format("job {} is queued until there is room for it", id));
+  }
+}
+
+class Follower {
+ public:
+  Follower(Client& client, const JobSpec& spec) : client_(client), spec_(spec) {}
+
+  Result<JobEnd> Follow() {
+    Result<json::value> result = ReadAttachStream(
+        client_.connection(),
+        {.on_log = [this](FrameKind kind, std::string_view bytes) { return OnLog(kind, bytes); },
+         .on_event =
+             [this](FrameKind kind, const json::value& job) {
+               return kind == FrameKind::kJob ? OnJob(job) : Result<>();
+             }});
+    NoteLogFailure(printer_.Flush());
+    if (result && !result->is_null()) return JobEnd{std::move(*result), std::move(log_failure_)};
+    if (!result && result.error().code != Code::kUnavailable) return Failure(result.error());
+    if (id_.empty()) {
+      return Fail(Code::kUnavailable,
+                  "the job is lost: the connection to the server ended before "
+                  "it was acknowledged");
+    }
+    return Fail(Code::kUnavailable,
+                "job {0} is lost: the connection to the server ended before its result; "
+                "`bulkhead show {0}` gives what the server recorded",
+                EscapeLine(id_));
+  }
+
+ private:
+  void NoteLogFailure(const Result<>& written) {
+    if (!written && !log_failure_) log_failure_ = written.error();
+  }
+
+  Result<> OnLog(FrameKind kind, std::string_view bytes) {
+    const Result<> written = printer_.Write(kind, bytes);
+    NoteLogFailure(written);
+    // Reading on after the cancel gets the result, and means that the job has really stopped.
+    return written || SendCancelRequest() ? Result<>() : written;
+  }
+
+  Result<> OnJob(const json::value& job) {
+    const uint64_t generation = Count(job, "generation");
+    const uint64_t previous = std::exchange(generation_, generation);
+    if (!id_.empty()) {
+      if (generation <= previous) return {};
+      NoteLogFailure(printer_.Flush());
+      Say(fmt::format("job {} was lost and starts again: retry {} of {}", id_, generation - 1,
+                      spec_.retries));
+      return {};
+    }
+    id_ = Text(job, "id");
+    if (id_.empty()) return Fail(Code::kInvalid, "the server gave the job no id");
+    SetCancelRequest(client_.address(), client_.Head("POST", JobRoute(id_, "/cancel"), 0));
+    if (spec_.open_stdin) RETURN_IF_ERROR(Start({PassStandardInput, client_.Second(), id_}));
+    if (Text(job, "state") == Name(JobState::kQueued) && isatty(STDERR_FILENO)) {
+      return Start({SayIfStillQueued, client_.Second(), id_});
+    }
+    return {};
+  }
+
+  Client& client_;
+  const JobSpec& spec_;
+  LogPrinter printer_;
+  std::string id_;
+  uint64_t generation_ = 0;
+  std::optional<Error> log_failure_;
+};
+
+}  // namespace
+
+Result<JobEnd> RunAttached(Client& client, const JobSpec& spec) {
+  RETURN_IF_ERROR(client.Connect());
+  DeferInterrupts(true);
+  const Rollback stop_deferring([] { DeferInterrupts(false); });
+  RETURN_IF_ERROR(client.Open("POST", "/v1/jobs?attach=true", JsonText(ToJson(spec))));
+  return Follower(client, spec).Follow();
+}
+
+}  // namespace bulkhead::cli

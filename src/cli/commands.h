@@ -1,0 +1,42 @@
+// To add a command, define it beside its code, declare it here and list it in main.cc.
+#pragma once
+
+#include "cli/console.h"
+#include "cli/options.h"
+
+namespace bulkhead::cli {
+
+// run_command.cc
+extern const Command kRunCommand;
+
+// job_commands.cc
+extern const Command kJobsCommand;
+extern const Command kShowCommand;
+extern const Command kWaitCommand;
+extern const Command kLogsCommand;
+extern const Command kCancelCommand;
+extern const Command kArtifactsCommand;
+
+// operator_commands.cc
+extern const Command kImageImportCommand;
+extern const Command kImageListCommand;
+extern const Command kTokenCreateCommand;
+extern const Command kTokenListCommand;
+extern const Command kTokenRevokeCommand;
+
+// daemon_commands.cc
+extern const Command kStatusCommand;
+extern const Command kShutdownCommand;
+extern const Command kServeCommand;
+extern const Command kBenchCommand;
+
+// For commands whose only option is --json.
+constexpr Option kReportOptions[] = {kJsonOption};
+
+// Prints `answer` as it is with --json, and otherwise its table.
+inline Result<> Report(const Arguments& arguments, const json::value& answer,
+                       Table (*table)(const json::value&)) {
+  return arguments.Has("json") ? PrintJson(answer) : Print(Aligned(table(answer)));
+}
+
+}  // namespace bulkhead::cli

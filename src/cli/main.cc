@@ -1,0 +1,15 @@
+#include <unistd.h>
+
+#include "cli/commands.h"
+
+int main(int argc, char** argv) {
+  using namespace bulkhead::cli;
+  constexpr const Command* kCommands[] = {
+      &kRunCommand,       &kJobsCommand,        &kShowCommand,      &kWaitCommand,
+      &kLogsCommand,      &kCancelCommand,      &kArtifactsCommand, &kImageImportCommand,
+      &kImageListCommand, &kTokenCreateCommand, &kTokenListCommand, &kTokenRevokeCommand,
+      &kStatusCommand,    &kShutdownCommand,    &kServeCommand,     &kBenchCommand,
+  };
+  // No destructors: a thread may still be waiting for standard input.
+  _exit(RunProgram("bulkhead", kCommands, argc, argv));
+}

@@ -1,0 +1,100 @@
+#include "base/escape.h"
+#include "cli/attached_job.h"
+#include "cli/commands.h"
+#include "cli/console.h"
+#include "cli/download.h"
+#include "cli/fields.h"
+#include "cli/interrupt.h"
+#include "cli/run_options.h"
+#include "cli/verdict.h"
+#include "model/job_result.h"
+
+namespace bulkhead::cli {
+namespace {
+
+// The caller's side of a job, opened first so that a wrong path does not waste the job.
+struct LocalFiles {
+  std::optional<Body> input;
+  std::optional<OutputFolder> output;
+  std::optional<ResultFile> result;
+};
+
+template <typename T>
+Result<T> ForFlag(std::string_view flag, Result<T> result) {
+  if (!result) return Within(flag, std::move(result.error()));
+  return result;
+}
+
+Result<LocalFiles> OpenLocalFiles(const RunPlan& plan) {
+  LocalFiles files;
+  if (plan.input) {
+    ASSIGN_OR_RETURN(files.input, ForFlag("--input", PackInput(*plan.input, plan.filter)));
+  }
+  // Before the result, which may lie in it.
+  if (plan.output) {
+    ASSIGN_OR_RETURN(files.output, ForFlag("--output", OutputFolder::Open(*plan.output)));
+  }
+  if (plan.result) {
+    ASSIGN_OR_RETURN(files.result, ForFlag("--result", ResultFile::Open(*plan.result)));
+  }
+  return files;
+}
+
+Result<> SaveResult(const LocalFiles& files, const json::value& result) {
+  if (!files.result) return {};
+  Result<> written = files.result->Write(IndentedJsonText(result) + "\n");
+  if (written) return {};
+  written.error().message +=
+      fmt::format("; `bulkhead show {} --json` gives the result", EscapeLine(Text(result, "id")));
+  return Within("--result", written.error());
+}
+
+Result<int> RunDetached(Client& client, const JobSpec& spec, const LocalFiles& files) {
+  ASSIGN_OR_RETURN(const json::value job, client.Call("POST", "/v1/jobs", JsonText(ToJson(spec))));
+  RETURN_IF_ERROR(Print(EscapeLine(Text(job, "id")) + "\n"));
+  return Done(SaveResult(files, job));
+}
+
+Result<int> Conclude(Client& client, const JobEnd& end, const LocalFiles& files) {
+  const Result<> saved = SaveResult(files, end.result);
+  if (!saved) Say(saved.error().message);
+  ASSIGN_OR_RETURN(const int status, ExitStatusOf(end.result));
+  if (Interrupted()) return kExitCancelled;
+  if (!end.log_failure) SayRemarks(end.result);
+  if (files.output) RETURN_IF_ERROR(DownloadArtifacts(client, end.result, *files.output));
+  if (end.log_failure) return Failure(*end.log_failure);
+  return saved ? status : kExitRefused;
+}
+
+Result<int> Run(const Arguments& arguments) {
+  ASSIGN_OR_RETURN(RunPlan plan, PlanRun(arguments));
+  ASSIGN_OR_RETURN(Client client, Client::FromEnvironment());
+  CatchInterrupts();
+  ASSIGN_OR_RETURN(const LocalFiles files, OpenLocalFiles(plan));
+  if (files.input) {
+    RETURN_IF_ERROR(client.Connect());
+    ASSIGN_OR_RETURN(const json::value stored,
+                     ForFlag("--input", client.Upload("/v1/inputs", *files.input)));
+    plan.spec.input = Text(stored, "input");
+    if (!IsDigest(plan.spec.input))
+      return Fail(Code::kInvalid, "the server gave the input no digest");
+  }
+  if (plan.detach) return RunDetached(client, plan.spec, files);
+  ASSIGN_OR_RETURN(const JobEnd end, RunAttached(client, plan.spec));
+  return Conclude(client, end, files);
+}
+
+}  // namespace
+
+constexpr Command kRunCommand{
+    .name = "run",
+    .usage = "[options] -- COMMAND [ARG...]",
+    .summary = "Run a command in a fresh sandbox",
+    .example = "--input . --prepare 'pip install .' --output out -- python3 -m report",
+    .options = kRunOptions,
+    .least_operands = 1,
+    .most_operands = SIZE_MAX,
+    .operands = Operands::kCommand,
+    .run = Run};
+
+}  // namespace bulkhead::cli

@@ -1,0 +1,152 @@
+#include "cli/run_options.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "base/escape.h"
+
+namespace bulkhead::cli {
+namespace {
+
+using NamePair = std::pair<std::string_view, std::string_view>;
+
+constexpr NamePair kNeeds[] = {
+    {"exclude", "input"},       {"gitignore", "input"},         {"prepare-input", "prepare"},
+    {"prepare-input", "input"}, {"prepare-timeout", "prepare"}, {"no-cache", "prepare"},
+};
+
+constexpr std::string_view kLimitFlags[] = {"memory",    "cpus",    "pids",
+                                            "disk",      "timeout", "max-output",
+                                            "max-files", "max-log", "max-log-rate"};
+
+// Validate starts each message with a field of the API.
+constexpr NamePair kFlagOfField[] = {
+    {"steps", "--step"},
+    {"env", "--env"},
+    {"labels", "--label"},
+    {"image", "--image"},
+    {"user", "--user"},
+    {"workdir", "--workdir"},
+    {"collect", "--collect"},
+    {"retries", "--retries"},
+    {"prepare.command", "--prepare"},
+    {"prepare.inputs", "--prepare-input"},
+};
+
+Failure InTermsOfFlags(Error error) {
+  const std::string field = error.message.substr(0, error.message.find(':'));
+  const auto* found = std::ranges::find(kFlagOfField, field, &NamePair::first);
+  if (found != std::end(kFlagOfField)) error.message.replace(0, field.size(), found->second);
+  return Failure(std::move(error));
+}
+
+Result<> CheckCombinations(const Arguments& arguments) {
+  for (const auto& [flag, needed] : kNeeds) {
+    if (arguments.Has(flag) && !arguments.Has(needed)) {
+      return Fail(Code::kInvalid, "--{} has no effect without --{}", flag, needed);
+    }
+  }
+  if (!arguments.Has("detach")) return {};
+  if (arguments.Has("interactive")) {
+    return Fail(Code::kInvalid, "--detach returns at once, so -i has no standard input to pass on");
+  }
+  if (arguments.Has("output")) {
+    return Fail(Code::kInvalid,
+                "--detach returns before there is anything for --output; use `bulkhead artifacts "
+                "ID --output DIR` afterwards");
+  }
+  return {};
+}
+
+// For the options whose value has a syntax of its own.
+Result<> ApplyValue(JobSpec& spec, std::string_view flag, std::string_view value) {
+  if (std::ranges::count(kLimitFlags, flag) > 0) {
+    std::string name(flag);
+    std::ranges::replace(name, '-', '_');
+    return SetLimit(spec.limits, name, value);
+  }
+  if (flag == "runtime") {
+    ASSIGN_OR_RETURN(spec.runtime, ParseRuntimeClass(value));
+  } else if (flag == "prepare-timeout") {
+    ASSIGN_OR_RETURN(spec.prepare->timeout, ParseTimeout(value));
+  } else if (flag == "retries") {
+    ASSIGN_OR_RETURN(const uint64_t count, ParseCount(value));
+    if (count > kMaxRetries) {
+      return Fail(Code::kInvalid, "{} is over the limit of {}", count, kMaxRetries);
+    }
+    spec.retries = static_cast<uint32_t>(count);
+  } else if (flag == "publish") {
+    if (value != "always") return Fail(Code::kInvalid, "{} is not 'always'", Quoted(value));
+    spec.publish_always = true;
+  } else if (flag == "exclude" && fmt::format("/{}/", value).contains("/../")) {
+    return Fail(Code::kInvalid, "{} leaves the input through '..'", Quoted(value));
+  }
+  return {};
+}
+
+Variables ParseVariables(const Arguments& arguments) {
+  Variables variables;
+  for (const std::string& given : arguments.All("env")) {
+    if (const size_t equals = given.find('='); equals != std::string::npos) {
+      variables[given.substr(0, equals)] = given.substr(equals + 1);
+    } else if (const char* own = std::getenv(given.c_str())) {
+      variables[given] = own;
+    }
+  }
+  return variables;
+}
+
+Result<JobSpec> ParseSpec(const Arguments& arguments) {
+  JobSpec spec{.image = arguments.Last("image").value_or(""),
+               .steps = arguments.All("step"),
+               .command = arguments.operands,
+               .env = ParseVariables(arguments),
+               .user = arguments.Last("user").value_or(""),
+               .workdir = arguments.Last("workdir").value_or(""),
+               .collect = arguments.All("collect"),
+               .open_stdin = arguments.Has("interactive")};
+  ASSIGN_OR_RETURN(spec.labels, ParseLabels(arguments));
+  if (const std::optional<std::string> command = arguments.Last("prepare")) {
+    spec.prepare = PrepareSpec{.command = *command,
+                               .inputs = arguments.All("prepare-input"),
+                               .no_cache = arguments.Has("no-cache")};
+  }
+  for (const auto& [option, value] : arguments.options) {
+    if (const Result<> applied = ApplyValue(spec, option->name, value); !applied) {
+      return Within(fmt::format("--{}", option->name), applied.error());
+    }
+  }
+  if (const Result<> valid = Validate(spec); !valid) return InTermsOfFlags(valid.error());
+  return spec;
+}
+
+}  // namespace
+
+Result<Labels> ParseLabels(const Arguments& arguments) {
+  Labels labels;
+  for (const std::string& given : arguments.All("label")) {
+    const size_t equals = given.find('=');
+    if (equals == std::string::npos || equals == 0) {
+      return Fail(Code::kInvalid, "--label: {} is not KEY=VALUE", Quoted(given));
+    }
+    const std::string value = given.substr(equals + 1);
+    if (const auto [kept, is_new] = labels.emplace(given.substr(0, equals), value);
+        kept->second != value) {
+      return Fail(Code::kInvalid, "--label: {} is given two values", Quoted(kept->first));
+    }
+  }
+  return labels;
+}
+
+Result<RunPlan> PlanRun(const Arguments& arguments) {
+  RETURN_IF_ERROR(CheckCombinations(arguments));
+  ASSIGN_OR_RETURN(JobSpec spec, ParseSpec(arguments));
+  return RunPlan{.spec = std::move(spec),
+                 .input = arguments.Last("input"),
+                 .filter = {arguments.All("exclude"), arguments.Has("gitignore")},
+                 .output = arguments.Last("output"),
+                 .result = arguments.Last("result"),
+                 .detach = arguments.Has("detach")};
+}
+
+}  // namespace bulkhead::cli

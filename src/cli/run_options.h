@@ -1,0 +1,68 @@
+// The options of `bulkhead run`, and the job that they describe.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "cli/options.h"
+#include "cli/pack.h"
+#include "model/job_spec.h"
+
+namespace bulkhead::cli {
+
+constexpr Option kRunOptions[] = {
+    {"image", "NAME", "The root filesystem (default: host)"},
+    {"runtime", "CLASS", "container, gvisor or microvm (default: set by policy)"},
+    {"input", "PATH", "A folder, file or archive to work on, in /scratch", Use::kOnce},
+    {"exclude", "GLOB", "Leave these out of a folder input", Use::kRepeated},
+    {"gitignore", "", "Leave out .git and what git ignores"},
+    {"output", "DIR", "Copy published artifacts here", Use::kOnce},
+    {"collect", "GLOB", "Publish these from /scratch, as well as /output", Use::kRepeated},
+    {"publish", "always", "Publish after a timeout or out-of-memory too"},
+    {"prepare", "SHELL", "A dependency step, whose file changes are cached", Use::kOnce},
+    {"prepare-input", "GLOB", "The only input files that the step sees", Use::kRepeated},
+    {"prepare-timeout", "DURATION", "Time for the dependency step (default: 10m)"},
+    {"no-cache", "", "Run the dependency step even if it is cached"},
+    {"step", "SHELL", "Run before COMMAND; the first failure ends the job", Use::kRepeated},
+    {"env", "NAME[=VALUE]", "Set a variable, or pass on your own", Use::kRepeated, 'e'},
+    {"user", "USER[:GROUP]", "Run as this user (default: the image's)", Use::kLastWins, 'u'},
+    {"workdir", "DIR", "Start in this folder (default: /scratch)", Use::kLastWins, 'w'},
+    {"interactive", "", "Pass standard input on", Use::kLastWins, 'i'},
+    {"retries", "N", "Run a lost job again, up to N times (default: 0)"},
+    {"label", "KEY=VALUE", "A label to find the job by", Use::kRepeated, 'l'},
+    {"memory", "SIZE", "Memory, without swap (default: 1g)", Use::kLastWins, 'm'},
+    {"cpus", "N", "Processor time, in cores (default: 1)"},
+    {"pids", "N", "Processes and threads (default: 256)"},
+    {"disk", "SIZE", "All writable space (default: 2g)"},
+    {"timeout", "DURATION", "Elapsed time once running (default: 10m)"},
+    {"max-output", "SIZE", "Total size of the artifacts (default: 256m)"},
+    {"max-files", "N", "Number of artifacts (default: 10000)"},
+    {"max-log", "SIZE", "Log to keep, from its start and its end (default: 16m)"},
+    {"max-log-rate", "SIZE", "Log bytes a second (default: 32m)"},
+    {"result", "FILE", "Write the result as JSON", Use::kOnce},
+    {"detach", "", "Print the job's id and return", Use::kLastWins, 'd'},
+    {.name = "allow", .use = Use::kReserved},
+    {.name = "prepare-allow", .use = Use::kReserved},
+    {.name = "service", .use = Use::kReserved},
+    {.name = "max-network", .use = Use::kReserved},
+    {.name = "queue", .use = Use::kReserved},
+    {.name = "queue-timeout", .use = Use::kReserved},
+    {.name = "patch", .use = Use::kReserved},
+};
+
+struct RunPlan {
+  JobSpec spec;  // Without its input, which is known only after the upload.
+  std::optional<std::string> input;
+  InputFilter filter;
+  std::optional<std::string> output;
+  std::optional<std::string> result;
+  bool detach = false;
+};
+
+// Checks all that needs neither the server nor the filesystem. Errors name the flag.
+Result<RunPlan> PlanRun(const Arguments& arguments);
+
+// Each --label KEY=VALUE.
+Result<Labels> ParseLabels(const Arguments& arguments);
+
+}  // namespace bulkhead::cli

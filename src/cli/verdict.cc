@@ -1,0 +1,63 @@
+#include "cli/verdict.h"
+
+#include <algorithm>
+
+#include "base/escape.h"
+#include "cli/console.h"
+#include "cli/fields.h"
+#include "model/job_result.h"
+
+namespace bulkhead::cli {
+
+std::string StatusWord(const json::value& result) {
+  const std::string outcome = Text(result, "outcome");
+  return outcome.empty() ? Text(result, "state") : outcome;
+}
+
+Result<int> ExitStatusOf(const json::value& result) {
+  if (Text(result, "state") == Name(JobState::kQuarantined)) {
+    return Fail(Code::kUnavailable,
+                "job {} is quarantined: its stop could not be confirmed, so nothing was published",
+                EscapeLine(Text(result, "id")));
+  }
+  const std::optional<Outcome> outcome = ParseOutcome(Text(result, "outcome"));
+  if (!outcome) {
+    return Fail(Code::kInvalid, "job {} ended as {}, which this version does not know",
+                EscapeLine(Text(result, "id")), Quoted(StatusWord(result)));
+  }
+  // Only a failure uses the code, and the shell must never see one as 0.
+  const uint64_t code = Count(result, "exit_code");
+  return ExitStatus(
+      *outcome, code >= 1 && code <= 255 ? std::optional(static_cast<int>(code)) : std::nullopt);
+}
+
+void WarnOfDroppedLog(uint64_t bytes) {
+  Say(fmt::format("warning: the log was truncated: --max-log left out {} of its middle",
+                  FormatSize(bytes)));
+}
+
+void WarnOfRejectedEntries(const json::value& result) {
+  constexpr size_t kMostNamed = 5;
+  const std::span<const json::value> rejected = List(result, "rejected");
+  if (rejected.empty()) return;
+  std::string names;
+  for (const json::value& entry : rejected.first(std::min(rejected.size(), kMostNamed))) {
+    names += fmt::format("{}{} ({})", names.empty() ? "" : ", ", Quoted(Text(entry, "path")),
+                         Text(entry, "reason"));
+  }
+  if (rejected.size() > kMostNamed)
+    names += fmt::format(" and {} more", rejected.size() - kMostNamed);
+  Say("warning: rejected and not published: " + names);
+}
+
+void SayRemarks(const json::value& result) {
+  if (const json::value& logs = Field(result, "logs"); Flag(logs, "truncated")) {
+    WarnOfDroppedLog(Count(logs, "dropped_bytes"));
+  }
+  WarnOfRejectedEntries(result);
+  if (const std::string message = Text(Field(result, "error"), "message"); !message.empty()) {
+    Say(message);
+  }
+}
+
+}  // namespace bulkhead::cli
