@@ -20,7 +20,7 @@ if(CCACHE)
 endif()
 
 add_compile_options(
-  -Wall -Wextra -Werror -Wshadow -Wimplicit-fallthrough -Wno-missing-designated-field-initializers
+  -Wall -Wextra -Werror -Wshadow -Wimplicit-fallthrough -Wno-missing-field-initializers
   -fstack-protector-strong -fstack-clash-protection -ffunction-sections -fdata-sections
   "SHELL:-Xclang -fno-pch-timestamp")
 add_compile_definitions(_GLIBCXX_ASSERTIONS)

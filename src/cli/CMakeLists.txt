@@ -6,3 +6,6 @@ bulkhead_library(cli
   LINKS base model Threads::Threads)
 
 bulkhead_program(bulkhead STATIC main.cc LINKS cli)
+
+bulkhead_test(cli_test
+  connection_test.cc options_test.cc output_files_test.cc pack_test.cc LINKS cli)

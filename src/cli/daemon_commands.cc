@@ -6,6 +6,7 @@
 
 #include "base/escape.h"
 #include "base/self.h"
+#include "base/text.h"
 #include "cli/client.h"
 #include "cli/commands.h"
 #include "cli/daemon_start.h"
@@ -94,8 +95,8 @@ Result<int> Shutdown(const Arguments& arguments) {
   return Done(Report(arguments, report, [](const json::value&) { return Table(); }));
 }
 
-Failure Execute(std::vector<std::string> command) {
-  execv(command[0].c_str(), ArgumentVector(command).data());
+Failure Execute(const std::vector<std::string>& command) {
+  execv(command[0].c_str(), ExecList(command).data());
   return FailErrno("cannot execute {}", Quoted(command[0]));
 }
 
@@ -106,14 +107,14 @@ Result<int> Serve(const Arguments& arguments) {
     command.insert(command.end(), {"--listen", *listen});
   }
   if (arguments.Has("check")) command.emplace_back("--check");
-  return Execute(std::move(command));
+  return Execute(command);
 }
 
 Result<int> Bench(const Arguments& arguments) {
   ASSIGN_OR_RETURN(const std::string program, SiblingProgram("bulkhead-check"));
   std::vector<std::string> command{program, "bench"};
   command.insert(command.end(), arguments.operands.begin(), arguments.operands.end());
-  return Execute(std::move(command));
+  return Execute(command);
 }
 
 constexpr Option kServeOptions[] = {

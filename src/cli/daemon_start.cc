@@ -14,6 +14,7 @@
 #include "base/clock.h"
 #include "base/escape.h"
 #include "base/self.h"
+#include "base/text.h"
 #include "cli/text.h"
 #include "model/state_folder.h"
 
@@ -65,7 +66,7 @@ void ResetSignals() {
 Result<Fd> Spawn(const Dir& state, std::vector<std::string> command) {
   command.insert(command.end(),
                  {"--exit-when-idle", "--ready-fd", std::to_string(kReadyDescriptor)});
-  const std::vector<char*> argv = ArgumentVector(command);
+  const std::vector<char*> argv = ExecList(command);
   ASSIGN_OR_RETURN(const Fd null, OpenPath("/dev/null", O_RDONLY));
   ASSIGN_OR_RETURN(const Fd log, state.OpenBeneath(kDaemonLogName, O_WRONLY | O_CREAT | O_APPEND));
   ASSIGN_OR_RETURN(FdPair pipe, MakePipe());
@@ -90,14 +91,6 @@ Result<std::string> ReadReport(const Fd& pipe, Clock::time_point deadline) {
 }
 
 }  // namespace
-
-std::vector<char*> ArgumentVector(std::vector<std::string>& command) {
-  std::vector<char*> argv;
-  argv.reserve(command.size() + 1);
-  for (std::string& word : command) argv.push_back(word.data());
-  argv.push_back(nullptr);
-  return argv;
-}
 
 Result<std::vector<std::string>> DaemonCommand(const std::string& state_folder,
                                                std::optional<std::string> config) {

@@ -19,7 +19,4 @@ Result<std::vector<std::string>> DaemonCommand(const std::string& state_folder,
 // processes may call this at once. The daemon inherits nothing of the caller's.
 Result<> StartDaemon(const std::string& state_folder, const std::function<Result<bool>()>& connect);
 
-// The argv of `command`, which must outlive it.
-std::vector<char*> ArgumentVector(std::vector<std::string>& command);
-
 }  // namespace bulkhead::cli

@@ -5,8 +5,8 @@
 
 #include "base/escape.h"
 #include "image/account_table.h"
+#include "image/fields.h"
 #include "image/image_paths.h"
-#include "image/split.h"
 
 namespace bulkhead {
 namespace {
@@ -40,7 +40,7 @@ std::vector<uint32_t> SupplementaryGroups(const AccountTable& groups, const Acco
   std::set<uint32_t> gids;
   for (const Row& group : groups.rows()) {
     if (group.id > kMaxId || group.id == account.gid) continue;
-    const std::vector<std::string_view> members = Split(group.members, ',');
+    const std::vector<std::string_view> members = SplitFields(group.members, ',');
     if (std::ranges::find(members, account.name) != members.end()) gids.insert(group.id);
   }
   return {gids.begin(), gids.end()};
@@ -56,7 +56,7 @@ std::string ChooseHome(const Dir& image, const Row& user) {
 Result<Account> ResolveAccount(const Dir& image, std::string_view user) {
   // The default goes by number, whatever the image calls `user`: 1000 owns the input.
   const std::string wanted = user.empty() ? std::to_string(kDefaultUserId) : std::string(user);
-  const std::vector<std::string_view> parts = Split(wanted, ':');
+  const std::vector<std::string_view> parts = SplitFields(wanted, ':');
   if (parts.size() > 2 || parts.front().empty() || parts.back().empty()) {
     return Fail(Code::kInvalid, "the user {} is not NAME, UID, NAME:GROUP or UID:GID",
                 Quoted(user));

@@ -5,9 +5,9 @@
 
 #include "image/account.h"
 #include "image/account_table.h"
+#include "image/fields.h"
 #include "image/image_paths.h"
 #include "image/made_up_files.h"
-#include "image/split.h"
 
 namespace bulkhead {
 namespace {
@@ -43,7 +43,7 @@ Result<Dir> MirrorFolders(const Dir& image, std::string_view real_path, const Di
   Dir folder;
   std::string path;
   const std::string from_root = fmt::format("./{}", real_path);
-  for (const std::string_view name : Split(from_root, '/')) {
+  for (const std::string_view name : SplitFields(from_root, '/')) {
     path.append(path.empty() ? "" : "/").append(name);
     ASSIGN_OR_RETURN(folder, layer.MakeDirs(path));
     const struct stat info = FolderInImage(image, path);

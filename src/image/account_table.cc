@@ -4,7 +4,7 @@
 #include <charconv>
 #include <set>
 
-#include "image/split.h"
+#include "image/fields.h"
 #include "model/units.h"
 
 namespace bulkhead {
@@ -83,10 +83,10 @@ Result<AccountTable> AccountTable::Read(const Dir& image, const std::string& pat
   ASSIGN_OR_RETURN(std::string text, ReadIfPresent(image, path));
   if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
   AccountTable table;
-  for (std::string_view line : Split(text, '\n')) {
+  for (std::string_view line : SplitFields(text, '\n')) {
     if (line.ends_with('\r')) line.remove_suffix(1);
     if (line.empty()) continue;
-    if (std::optional<Row> row = parse(Split(line, ':')); row && IsSafeName(row->name)) {
+    if (std::optional<Row> row = parse(SplitFields(line, ':')); row && IsSafeName(row->name)) {
       row->line = table.lines_.size();
       table.rows_.push_back(std::move(*row));
     }
@@ -123,7 +123,7 @@ std::string AccountTable::Text() const {
 
 std::string AccountTable::TextWithHome(const Row& user, std::string_view home) const {
   const std::string& line = lines_[user.line];
-  const std::string_view old_home = Split(line, ':')[kHomeField];
+  const std::string_view old_home = SplitFields(line, ':')[kHomeField];
   AccountTable changed = *this;
   changed.lines_[user.line].replace(old_home.data() - line.data(), old_home.size(), home);
   return changed.Text();

@@ -4,7 +4,7 @@
 #include <array>
 
 #include "base/escape.h"
-#include "image/split.h"
+#include "image/fields.h"
 
 namespace bulkhead {
 namespace {
@@ -27,7 +27,7 @@ bool BelongsToJail(std::string_view real_path) {
 // Moves `real`, which is empty or ends in a slash, along `path`.
 bool Follow(const Dir& image, std::string_view path, std::string& real, int& steps) {
   if (path.starts_with('/')) real.clear();
-  for (const std::string_view name : Split(path, '/')) {
+  for (const std::string_view name : SplitFields(path, '/')) {
     if (name.empty() || name == ".") continue;
     if (++steps > kMaxSteps) return false;
     if (name == "..") {

@@ -6,7 +6,7 @@
 namespace bulkhead {
 
 // The pieces between separators, empty ones included. They point into `text`.
-inline std::vector<std::string_view> Split(std::string_view text, char separator) {
+inline std::vector<std::string_view> SplitFields(std::string_view text, char separator) {
   std::vector<std::string_view> pieces;
   while (true) {
     const size_t end = text.find(separator);

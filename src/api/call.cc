@@ -1,0 +1,61 @@
+#include "api/call.h"
+
+#include <charconv>
+
+#include "base/escape.h"
+
+namespace bulkhead::api {
+
+std::optional<std::string_view> Call::Parameter(std::string_view name) const {
+  for (const auto& [key, value] : exchange.request().target.query) {
+    if (key == name) return value;
+  }
+  return std::nullopt;
+}
+
+Result<bool> Call::Flag(std::string_view name) const {
+  const std::string_view text = Parameter(name).value_or("false");
+  if (http::EqualsIgnoringCase(text, "true") || text == "1" || text.empty()) return true;
+  if (http::EqualsIgnoringCase(text, "false") || text == "0") return false;
+  return Fail(Code::kInvalid, "{} must be true or false, not {}", name, Quoted(text));
+}
+
+Result<std::optional<uint64_t>> Call::Number(std::string_view name, uint64_t least,
+                                             uint64_t most) const {
+  const std::optional<std::string_view> text = Parameter(name);
+  if (!text) return std::nullopt;
+  uint64_t number = 0;
+  const auto [end, error] = std::from_chars(text->begin(), text->end(), number);
+  if (error == std::errc() && end == text->end() && number >= least && number <= most)
+    return number;
+  return Fail(Code::kInvalid, "{} must be a whole number from {} to {}, not {}", name, least, most,
+              Quoted(*text));
+}
+
+Result<http::Pairs> Call::Labels() const {
+  http::Pairs labels;
+  for (const auto& [key, value] : exchange.request().target.query) {
+    if (key != "label") continue;
+    const size_t equals = value.find('=');
+    if (equals == 0 || equals == std::string::npos) {
+      return Fail(Code::kInvalid, "label must be KEY=VALUE, not {}", Quoted(value));
+    }
+    labels.emplace_back(value.substr(0, equals), value.substr(equals + 1));
+  }
+  return labels;
+}
+
+Result<Jobs::View> Call::FindJob() const { return service.jobs().Find(tenant, {operands.at(0)}); }
+
+Upload Call::Body() const {
+  return {[&source = exchange] { return source.ReadSome(); }, exchange.request().content_length};
+}
+
+Task<Result<>> Call::Reply(const json::object& answer) const { return ReplyText(JsonText(answer)); }
+
+Task<Result<>> Call::ReplyText(std::string json_text) const {
+  json_text += '\n';
+  co_return co_await exchange.Respond(200, {{"Content-Type", "application/json"}}, json_text);
+}
+
+}  // namespace bulkhead::api

@@ -1,0 +1,70 @@
+// One request to the native API, as its handler gets it.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "http/exchange.h"
+#include "service/service.h"
+
+namespace bulkhead::api {
+
+// What the routes need of the daemon itself.
+struct DaemonInfo {
+  std::string state_folder;
+  std::function<void()> shut_down;
+};
+
+struct Call {
+  Service& service;
+  const DaemonInfo& daemon;
+  http::Exchange& exchange;
+  TenantId tenant;
+  // What the route's wildcards matched.
+  std::vector<std::string> operands;
+
+  // The value of a query parameter that may come once.
+  std::optional<std::string_view> Parameter(std::string_view name) const;
+  // False if absent.
+  Result<bool> Flag(std::string_view name) const;
+  Result<std::optional<uint64_t>> Number(std::string_view name, uint64_t least,
+                                         uint64_t most) const;
+  // Every label=KEY=VALUE.
+  Result<http::Pairs> Labels() const;
+
+  // The job that the first operand names.
+  Result<Jobs::View> FindJob() const;
+  Upload Body() const;
+
+  Task<Result<>> Reply(const json::object& answer) const;
+  Task<Result<>> ReplyText(std::string json_text) const;
+};
+
+// A handler that fails before it has begun a response leaves the response to its caller.
+using Handler = Task<Result<>> (*)(const Call&);
+
+enum class Access : uint8_t { kAnyone, kTenant, kOperator };
+
+struct Route {
+  std::string_view method;
+  // "*" matches one name, and a last "**" all that remain, joined by slashes.
+  std::string_view path;
+  Access access;
+  // The query parameters that it takes, separated by spaces.
+  std::string_view parameters;
+  Handler handler;
+};
+
+std::span<const Route> JobRoutes();
+std::span<const Route> StreamRoutes();
+std::span<const Route> CatalogRoutes();
+std::span<const Route> DaemonRoutes();
+
+// Streams a job's logs and results as docs/http-api.md describes.
+Task<Result<>> Attach(const Call& call, Jobs::View job, bool follow, bool cancel_if_dropped);
+
+}  // namespace bulkhead::api

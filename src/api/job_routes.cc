@@ -1,0 +1,123 @@
+// Submitting, reading, cancelling and erasing jobs.
+#include <algorithm>
+
+#include "api/call.h"
+#include "base/escape.h"
+
+namespace bulkhead::api {
+namespace {
+
+constexpr size_t kMaxJobBytes = kMiB;
+constexpr size_t kMaxIdempotencyKeyBytes = 255;
+constexpr uint64_t kMaxPageJobs = 1000;
+
+Task<Result<>> ReplyWithResult(const Call& call, Jobs::View job, bool wait) {
+  if (wait && !job->settled()) {
+    bool gone = false;
+    call.exchange.OnDisconnect([&] {
+      gone = true;
+      job->changed.Notify();
+    });
+    const Result<> settled = co_await job->AwaitSettled(gone);
+    call.exchange.OnDisconnect([] {});
+    CO_RETURN_IF_ERROR(settled);
+  }
+  co_return co_await call.ReplyText(job->Text());
+}
+
+Task<Result<>> Submit(const Call& call) {
+  CO_ASSIGN_OR_RETURN(const bool wait, call.Flag("wait"));
+  CO_ASSIGN_OR_RETURN(const bool attach, call.Flag("attach"));
+  std::string key(call.exchange.request().Header("Idempotency-Key").value_or(""));
+  if (key.size() > kMaxIdempotencyKeyBytes) {
+    co_return Fail(Code::kInvalid, "Idempotency-Key is longer than {} bytes",
+                   kMaxIdempotencyKeyBytes);
+  }
+  CO_ASSIGN_OR_RETURN(std::string body, co_await call.exchange.ReadBody(kMaxJobBytes));
+  CO_ASSIGN_OR_RETURN(Jobs::View job, co_await call.service.jobs().Submit(
+                                          {call.tenant, std::move(body), std::move(key)}));
+  if (!attach) co_return co_await ReplyWithResult(call, std::move(job), wait);
+  co_return co_await Attach(call, std::move(job), /*follow=*/true, /*cancel_if_dropped=*/true);
+}
+
+Task<Result<>> Get(const Call& call) {
+  CO_ASSIGN_OR_RETURN(const bool wait, call.Flag("wait"));
+  CO_ASSIGN_OR_RETURN(Jobs::View job, call.FindJob());
+  co_return co_await ReplyWithResult(call, std::move(job), wait);
+}
+
+Result<JobQuery> ParseQuery(const Call& call) {
+  JobQuery query{.tenant = call.tenant};
+  if (const std::optional<std::string_view> state = call.Parameter("state")) {
+    query.state = ParseJobState(*state);
+    if (!query.state) {
+      return Fail(Code::kInvalid,
+                  "state must be queued, running, stopping, quarantined or finished, not {}",
+                  Quoted(*state));
+    }
+  }
+  ASSIGN_OR_RETURN(query.labels, call.Labels());
+  ASSIGN_OR_RETURN(query.after, call.Number("after", 0, INT64_MAX));
+  ASSIGN_OR_RETURN(const std::optional<uint64_t> limit, call.Number("limit", 1, kMaxPageJobs));
+  query.limit = limit.value_or(query.limit);
+  return query;
+}
+
+Task<Result<>> List(const Call& call) {
+  CO_ASSIGN_OR_RETURN(JobQuery query, ParseQuery(call));
+  CO_ASSIGN_OR_RETURN(const JobPage page, co_await call.service.store().ListJobs(std::move(query)));
+  std::string jobs;
+  for (const std::string& summary : page.summaries) jobs += (jobs.empty() ? "" : ",") + summary;
+  const std::string next = page.next ? fmt::format("\"{}\"", *page.next) : "null";
+  co_return co_await call.ReplyText(fmt::format(R"({{"jobs":[{}],"next":{}}})", jobs, next));
+}
+
+Task<Result<>> Cancel(const Call& call) {
+  CO_ASSIGN_OR_RETURN(const bool wait, call.Flag("wait"));
+  CO_ASSIGN_OR_RETURN(const Jobs::View job, call.FindJob());
+  call.service.jobs().Cancel(*job);
+  co_await call.service.jobs().AwaitSaved(job);
+  co_return co_await ReplyWithResult(call, job, wait);
+}
+
+Task<Result<>> CancelByLabel(const Call& call) {
+  CO_ASSIGN_OR_RETURN(const http::Pairs wanted, call.Labels());
+  if (wanted.empty()) co_return Fail(Code::kInvalid, "name the jobs with label=KEY=VALUE");
+  Jobs& jobs = call.service.jobs();
+  std::vector<Jobs::View> chosen = jobs.ListUnfinished(call.tenant);
+  std::erase_if(chosen, [&](const Jobs::View& job) {
+    return !std::ranges::all_of(wanted, [&labels = job->result.labels](const auto& label) {
+      const auto found = labels.find(label.first);
+      return found != labels.end() && found->second == label.second;
+    });
+  });
+  json::object answer;
+  json::array& ids = answer["cancelled"].emplace_array();
+  for (const Jobs::View& job : chosen) {
+    jobs.Cancel(*job);
+    ids.emplace_back(job->result.id.text);
+  }
+  for (const Jobs::View& job : chosen) co_await jobs.AwaitSaved(job);
+  co_return co_await call.Reply(answer);
+}
+
+Task<Result<>> Erase(const Call& call) {
+  CO_ASSIGN_OR_RETURN(Jobs::View job, call.FindJob());
+  CO_RETURN_IF_ERROR(co_await call.service.jobs().Erase(std::move(job)));
+  co_return co_await call.Reply({});
+}
+
+constexpr Route kRoutes[] = {
+    {"POST", "/v1/jobs", Access::kTenant, "wait attach", Submit},
+    {"GET", "/v1/jobs", Access::kTenant, "state label limit after", List},
+    {"POST", "/v1/jobs/cancel", Access::kTenant, "label", CancelByLabel},
+    {"GET", "/v1/jobs/*", Access::kTenant, "wait", Get},
+    {"DELETE", "/v1/jobs/*", Access::kTenant, "", Erase},
+    {"POST", "/v1/jobs/*/cancel", Access::kTenant, "wait", Cancel},
+};
+
+}  // namespace
+
+std::span<const Route> JobRoutes() { return kRoutes; }
+
+}  // namespace bulkhead::api

@@ -1,0 +1,114 @@
+#include "daemon/daemon.h"
+
+#include "base/log.h"
+#include "base/self.h"
+#include "http/listen.h"
+#include "model/state_folder.h"
+
+namespace bulkhead::serve {
+namespace {
+
+using namespace std::chrono_literals;
+
+// For clients to take their last answers.
+constexpr auto kFarewell = 2s;
+// The CLI that started the daemon has yet to connect.
+constexpr std::chrono::milliseconds kFirstClientGrace = 1s;
+
+http::ServerOptions OptionsFor(api::Door door) {
+  http::ServerOptions options{
+      .fixed_headers = {{std::string(kVersionHeader), std::string(Version())}}};
+  // The operator may leave the output in a pager.
+  if (door == api::Door::kSocket) options.write_timeout.reset();
+  return options;
+}
+
+http::Handler HandlerFor(Service& service, const api::DaemonInfo& info, api::Door door) {
+  return [&, door](http::Exchange& exchange) { return api::Serve(service, info, door, exchange); };
+}
+
+}  // namespace
+
+Daemon::Daemon(const Executor& loop, const Options& options, const Config& config,
+               const StateClaim& claim, Service& service)
+    : options_(options),
+      config_(config),
+      claim_(claim),
+      service_(service),
+      info_{options.state_folder, [this] { RequestShutdown(); }},
+      socket_server_(loop, OptionsFor(api::Door::kSocket),
+                     HandlerFor(service, info_, api::Door::kSocket)),
+      tcp_server_(loop, OptionsFor(api::Door::kTcp), HandlerFor(service, info_, api::Door::kTcp)) {
+  // The runner's signal stands for all activity.
+  for (http::Server* server : {&socket_server_, &tcp_server_}) {
+    server->OnConnectionCount([this](size_t /*count*/) { service_.runner().changed().Notify(); });
+  }
+}
+
+void Daemon::RequestShutdown() {
+  shutdown_requested_ = true;
+  service_.runner().changed().Notify();
+}
+
+size_t Daemon::CountConnections() const {
+  return socket_server_.connection_count() + tcp_server_.connection_count();
+}
+
+bool Daemon::IsIdle() const { return CountConnections() == 0 && service_.runner().jobs().empty(); }
+
+Result<> Daemon::OpenSocket() {
+  ASSIGN_OR_RETURN(Fd listener, claim_.Listen());
+  return socket_server_.Accept(std::move(listener));
+}
+
+Task<Result<>> Daemon::Start() {
+  // Before any stored job is taken up, so that a mistyped address costs none of them.
+  http::TcpListener tcp;
+  if (!options_.listen.empty()) {
+    CO_ASSIGN_OR_RETURN(tcp, http::ListenTcp(options_.listen));
+  }
+  CO_RETURN_IF_ERROR(co_await service_.Open());
+  if (tcp.socket) {
+    CO_RETURN_IF_ERROR(tcp_server_.Accept(std::move(tcp.socket)));
+    LogInfo("listening on {}", tcp.address);
+  }
+  CO_RETURN_IF_ERROR(OpenSocket());
+  LogInfo("bulkheadd {} is ready", Version());
+  co_return Result<>();
+}
+
+Task<Result<>> Daemon::AwaitReasonToExit() {
+  Signal& activity = service_.runner().changed();
+  std::chrono::milliseconds patience = std::max(config_.idle_exit, kFirstClientGrace);
+  while (!shutdown_requested_) {
+    const bool may_exit = options_.exit_when_idle && IsIdle();
+    const bool active = co_await activity.Wait(may_exit ? Clock::now() + patience : kNoDeadline);
+    if (CountConnections() > 0) patience = config_.idle_exit;
+    if (active || !IsIdle()) continue;
+    // A client may be in the backlog at this very moment.
+    claim_.RemoveSocket();
+    socket_server_.StopAccepting();
+    if (IsIdle()) break;
+    CO_RETURN_IF_ERROR(OpenSocket());
+  }
+  co_return Result<>();
+}
+
+Task<Result<>> Daemon::Run(std::function<void()> ready) {
+  Result<> served = co_await Start();
+  if (served) {
+    ready();
+    served = co_await AwaitReasonToExit();
+  }
+  claim_.RemoveSocket();
+  for (http::Server* server : {&socket_server_, &tcp_server_}) {
+    server->StopAccepting();
+    server->CloseIdle();
+  }
+  co_await service_.Close();
+  co_await service_.runner().changed().Until([&] { return CountConnections() == 0; },
+                                             Clock::now() + kFarewell);
+  co_return served;
+}
+
+}  // namespace bulkhead::serve

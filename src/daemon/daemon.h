@@ -1,0 +1,40 @@
+// Serves the API from start-up until a shutdown, a signal or idleness.
+#pragma once
+
+#include <functional>
+
+#include "api/router.h"
+#include "daemon/options.h"
+#include "daemon/state_claim.h"
+#include "http/server.h"
+
+namespace bulkhead::serve {
+
+class Daemon {
+ public:
+  // All of these outlive it.
+  Daemon(const Executor& loop, const Options& options, const Config& config,
+         const StateClaim& claim, Service& service);
+
+  // Calls `ready` once clients can connect. The service is closed on return.
+  Task<Result<>> Run(std::function<void()> ready);
+  void RequestShutdown();
+
+ private:
+  Task<Result<>> Start();
+  Task<Result<>> AwaitReasonToExit();
+  Result<> OpenSocket();
+  size_t CountConnections() const;
+  bool IsIdle() const;
+
+  const Options& options_;
+  const Config& config_;
+  const StateClaim& claim_;
+  Service& service_;
+  api::DaemonInfo info_;
+  http::Server socket_server_;
+  http::Server tcp_server_;
+  bool shutdown_requested_ = false;
+};
+
+}  // namespace bulkhead::serve

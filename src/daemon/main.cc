@@ -1,0 +1,108 @@
+// bulkheadd: admission, the jobs' lifecycle and the store, behind the HTTP API.
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/signal_set.hpp>
+#include <csignal>
+#include <cstdio>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "daemon/daemon.h"
+
+namespace bulkhead::serve {
+namespace {
+
+constexpr const char* kOwnScopeVariable = "BULKHEAD_IN_OWN_SCOPE";
+
+// Tells whoever started the daemon how the start went, once.
+class Starter {
+ public:
+  explicit Starter(int ready_fd) : pipe_(ready_fd) {}
+
+  void ReportReady() {
+    if (pipe_) Tell("ready");
+  }
+
+  int ReportFailure(const Error& error) {
+    if (pipe_) {
+      Tell(error.code == Code::kBusy ? "busy" : error.message);
+    } else {
+      (void)std::fputs(fmt::format("bulkhead: {}\n", error.message).c_str(), stderr);
+    }
+    return kExitRefused;
+  }
+
+ private:
+  void Tell(const std::string& line) {
+    LogIfError(WriteAll(pipe_, line + "\n"));
+    pipe_.Reset();
+  }
+
+  Fd pipe_;
+};
+
+void PrepareProcess() {
+  umask(022);
+  (void)std::signal(SIGPIPE, SIG_IGN);
+  rlimit files{};
+  if (getrlimit(RLIMIT_NOFILE, &files) != 0) return;
+  files.rlim_cur = files.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &files);
+}
+
+// cgroup v2 gives controllers only to a group with no other processes, which a login session's is
+// not. Returns if systemd cannot provide one.
+void RestartInOwnScope(std::span<char* const> arguments) {
+  if (getenv(kOwnScopeVariable) != nullptr || access("/run/systemd/system", F_OK) != 0) return;
+  std::vector<std::string> command{"systemd-run", "--scope",      "--quiet", "--collect",
+                                   "--property",  "Delegate=yes", "--"};
+  command.insert(command.end(), arguments.begin(), arguments.end());
+  setenv(kOwnScopeVariable, "1", 1);
+  execvp(command[0].c_str(), ExecList(command).data());
+}
+
+Task<> RunThenStop(Daemon& daemon, Starter& starter, asio::io_context& loop, Result<>& served) {
+  served = co_await daemon.Run([&] { starter.ReportReady(); });
+  loop.stop();
+}
+
+// Returns only if the daemon could not be put together.
+Result<> Serve(const Options& options, const Config& config, Starter& starter,
+               std::span<char* const> arguments) {
+  ASSIGN_OR_RETURN(const StateClaim claim, StateClaim::Take(options.state_folder));
+  asio::io_context loop(1);
+  asio::signal_set signals(loop, SIGTERM, SIGINT, SIGHUP);
+  const Executor executor = loop.get_executor();
+  const Result<std::unique_ptr<JailClient>> jail = JailClient::Start(executor, claim.folder());
+  if (!jail && jail.error().code == Code::kConflict) RestartInOwnScope(arguments);
+  if (!jail) return Failure(jail.error());
+  ASSIGN_OR_RETURN(std::unique_ptr<Store> store, Store::Open(executor, options.state_folder));
+
+  Service service(executor, claim.folder(), config, *store, **jail);
+  Daemon daemon(executor, options, config, claim, service);
+  signals.async_wait([&](const auto& /*error*/, int /*number*/) { daemon.RequestShutdown(); });
+  Result<> served;
+  Spawn(executor, RunThenStop(daemon, starter, loop, served));
+  loop.run();
+  store.reset();
+  // Suspended tasks still refer to all of the above, so nothing else is destroyed.
+  _exit(served ? 0 : starter.ReportFailure(served.error()));
+}
+
+int Main(std::span<char* const> arguments) {
+  const Result<Options> options = ParseOptions(arguments.subspan(1));
+  Starter starter(options ? options->ready_fd : -1);
+  if (!options) return starter.ReportFailure(options.error());
+  const Result<Config> config = LoadConfig(*options);
+  if (!config) return starter.ReportFailure(config.error());
+  if (options->check) return 0;
+  PrepareProcess();
+  return starter.ReportFailure(Serve(*options, *config, starter, arguments).error());
+}
+
+}  // namespace
+}  // namespace bulkhead::serve
+
+int main(int argc, char** argv) { return bulkhead::serve::Main({argv, static_cast<size_t>(argc)}); }

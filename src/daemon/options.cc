@@ -1,0 +1,46 @@
+#include "daemon/options.h"
+
+#include <map>
+
+#include "base/escape.h"
+
+namespace bulkhead::serve {
+
+Result<Options> ParseOptions(std::span<char* const> arguments) {
+  Options options;
+  std::string ready_fd;
+  const std::map<std::string_view, bool*> switches{{"--check", &options.check},
+                                                   {"--exit-when-idle", &options.exit_when_idle}};
+  const std::map<std::string_view, std::string*> values{{"--state", &options.state_folder},
+                                                        {"--config", &options.config_file},
+                                                        {"--listen", &options.listen},
+                                                        {"--ready-fd", &ready_fd}};
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const std::string_view name = arguments[i];
+    if (switches.contains(name)) {
+      *switches.at(name) = true;
+    } else if (values.contains(name) && i + 1 < arguments.size()) {
+      *values.at(name) = arguments[++i];
+    } else {
+      return Fail(Code::kInvalid, "bulkheadd does not take {}; see `bulkhead serve --help`",
+                  Quoted(name));
+    }
+  }
+  if (options.state_folder.empty()) {
+    return Fail(Code::kInvalid, "bulkheadd needs --state; start it with `bulkhead serve`");
+  }
+  if (!ready_fd.empty()) {
+    ASSIGN_OR_RETURN(const uint64_t number, ParseCount(ready_fd));
+    options.ready_fd = static_cast<int>(number);
+  }
+  return options;
+}
+
+Result<Config> LoadConfig(const Options& options) {
+  if (!options.config_file.empty()) return bulkhead::LoadConfig(options.config_file);
+  Result<Config> config = bulkhead::LoadConfig(options.state_folder + "/config.toml");
+  if (!config && config.error().system_error == ENOENT) return Config{};
+  return config;
+}
+
+}  // namespace bulkhead::serve

@@ -1,0 +1,64 @@
+// The daemon's side of wire/guest_protocol.h, without any I/O. The agent is hostile: whatever it
+// sends, this holds a bounded amount of memory and passes on only what the protocol allows.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "wire/frames.h"
+#include "wire/guest_protocol.h"
+
+namespace bulkhead {
+
+class Conversation {
+ public:
+  // May call Grant.
+  using OnOutput = std::function<void(const wire::Data&)>;
+
+  // An error ends the conversation, and says what the agent did.
+  Result<> Receive(std::string_view bytes, const OnOutput& on_output);
+
+  bool greeted() const { return greeted_; }
+  // Null until the process has ended.
+  const wire::Exited* ExitOf(uint32_t process) const;
+
+  void SetUp(bool allow_root);
+  // The process's number must be new.
+  void Start(const wire::Exec& exec);
+  // Lets the agent send as many bytes again as OnOutput has had.
+  void Grant(wire::Channel channel, uint32_t bytes);
+  // Returns how many of the bytes the agent has room for, and has been sent.
+  size_t SendInput(uint32_t process, std::string_view bytes);
+  void CloseInput(uint32_t process);
+
+  // What is to be written to the agent. The caller erases what it has written.
+  std::string& outbox() { return outbox_; }
+
+ private:
+  struct Process {
+    // By descriptor, the bytes that its sender may still send.
+    std::array<uint32_t, 3> credit{};
+    bool has_input = false;
+    std::optional<wire::Exited> exited;
+  };
+
+  Result<> Handle(const wire::Hello& hello, const OnOutput& on_output);
+  Result<> Handle(const wire::Data& data, const OnOutput& on_output);
+  Result<> Handle(const wire::Credit& credit, const OnOutput& on_output);
+  Result<> Handle(const wire::Exited& exited, const OnOutput& on_output);
+  static Result<> Handle(const wire::Fault& fault, const OnOutput& on_output);
+  Result<Process*> Find(uint32_t process);
+  void Send(const wire::HostMessage& message);
+
+  wire::FrameReader inbox_{wire::kMaxGuestFrameBytes};
+  std::string outbox_;
+  std::map<uint32_t, Process> processes_;
+  bool greeted_ = false;
+};
+
+}  // namespace bulkhead

@@ -1,0 +1,54 @@
+// A Conversation on the sandbox's byte stream.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "loop/async_fd.h"
+#include "loop/signal.h"
+#include "runtime/conversation.h"
+
+namespace bulkhead {
+
+// Its reader keeps it alive, so its owner must Close it. After that every call does nothing.
+class GuestLink : public std::enable_shared_from_this<GuestLink> {
+ public:
+  // `changed` is notified at the greeting, at each exit, when input has room, and at the end.
+  explicit GuestLink(std::shared_ptr<Signal> changed) : changed_(std::move(changed)) {}
+
+  Result<> Open(const Executor& loop, Fd stream);
+  // Nothing that the agent sends afterwards is passed on.
+  void Close();
+
+  bool greeted() const { return conversation_.greeted(); }
+  bool closed() const { return closed_; }
+  // Why the link ended, unless Close ended it.
+  const std::optional<Error>& failure() const { return failure_; }
+  const wire::Exited* ExitOf(uint32_t process) const { return conversation_.ExitOf(process); }
+
+  // Comes once, before any Start.
+  void SetUp(bool allow_root, Conversation::OnOutput on_output);
+  void Start(const wire::Exec& exec);
+  void Grant(wire::Channel channel, uint32_t bytes);
+  // Waits for room. False if the process or the link has ended first.
+  Task<bool> SendInput(uint32_t process, std::string_view bytes);
+  void CloseInput(uint32_t process);
+
+ private:
+  static Task<> Read(std::shared_ptr<GuestLink> self);
+  static Task<> FlushWhenWritable(std::shared_ptr<GuestLink> self);
+  void ReadOnce();
+  void Flush();
+  void Break(Error error);
+
+  std::shared_ptr<Signal> changed_;
+  Executor loop_;
+  AsyncFd stream_;
+  Conversation conversation_;
+  Conversation::OnOutput on_output_;
+  std::optional<Error> failure_;
+  bool awaits_writable_ = false;
+  bool closed_ = false;
+};
+
+}  // namespace bulkhead

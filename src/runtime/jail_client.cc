@@ -1,0 +1,127 @@
+#include "runtime/jail_client.h"
+
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "base/ids.h"
+#include "base/log.h"
+#include "base/rollback.h"
+#include "base/self.h"
+#include "base/text.h"
+
+namespace bulkhead {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr timeval kControlTimeout{.tv_sec = 10};
+
+Result<pid_t> SpawnJail(const std::string& instance, const Dir& state, const Fd& control) {
+  ASSIGN_OR_RETURN(const std::string program, SiblingProgram("bulkhead-jail"));
+  const std::vector<std::string> arguments{program, instance};
+  const std::vector<std::string> variables{"PATH=/usr/sbin:/usr/bin:/sbin:/bin"};
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  const Rollback destroy([&] { posix_spawn_file_actions_destroy(&actions); });
+  posix_spawn_file_actions_addfchdir_np(&actions, state.get());
+  posix_spawn_file_actions_adddup2(&actions, control.get(), wire::kJailControlFd);
+  posix_spawn_file_actions_addclosefrom_np(&actions, wire::kJailControlFd + 1);
+  pid_t pid = 0;
+  const int error = posix_spawn(&pid, program.c_str(), &actions, nullptr,
+                                ExecList(arguments).data(), ExecList(variables).data());
+  if (error != 0) return SystemFailure(error, "cannot execute " + program);
+  return pid;
+}
+
+}  // namespace
+
+JailClient::JailClient(Executor loop, const Dir& state)
+    : loop_(std::move(loop)), state_(state), run_name_(RandomName()) {}
+
+Result<std::unique_ptr<JailClient>> JailClient::Start(const Executor& loop, const Dir& state) {
+  std::unique_ptr<JailClient> client(new JailClient(loop, state));
+  RETURN_IF_ERROR(client->Launch());
+  return client;
+}
+
+Result<> JailClient::Launch() {
+  ASSIGN_OR_RETURN(FdPair sockets, MakeSocketPair(SOCK_SEQPACKET));
+  // The socket blocks, since the jail does nothing but fork. This bounds the harm if it hangs.
+  for (const int option : {SO_SNDTIMEO, SO_RCVTIMEO}) {
+    RETURN_IF_ERROR(Checked(setsockopt(sockets.first.get(), SOL_SOCKET, option, &kControlTimeout,
+                                       sizeof kControlTimeout),
+                            "cannot set a timeout"));
+  }
+  instance_ = fmt::format("{}-{}", run_name_, ++launches_);
+  ASSIGN_OR_RETURN(pid_, SpawnJail(instance_, state_, sockets.second));
+  sockets.second.Reset();
+  const auto started = wire::Receive<wire::JailStarted>(sockets.first.get());
+  if (!started) return Within("bulkhead-jail did not start", started.error());
+  if (!*started) return Fail(Code::kUnavailable, "bulkhead-jail exited while starting");
+  if (const std::optional<Error>& error = (*started)->message.error) {
+    TEMP_FAILURE_RETRY(waitpid(std::exchange(pid_, 0), nullptr, 0));
+    return Failure(*error);
+  }
+  cgroup_version_ = (*started)->message.cgroup_version;
+  control_ = std::move(sockets.first);
+  return {};
+}
+
+bool JailClient::Reap() {
+  if (pid_ != 0 && waitpid(pid_, nullptr, WNOHANG) == 0) return false;
+  pid_ = 0;
+  return true;
+}
+
+Result<> JailClient::Order(Work work, KeeperLink& link, const Fd& archive) {
+  if (closed_) return Fail(Code::kUnavailable, "the daemon is shutting down");
+  if (Reap()) {
+    LogError("bulkhead-jail died; starting another");
+    // Its keepers go on, so it can be swept only at the end.
+    dead_instances_.push_back(instance_);
+    RETURN_IF_ERROR(Launch());
+  }
+  ASSIGN_OR_RETURN(FdPair sockets, MakeSocketPair(SOCK_SEQPACKET));
+  std::vector<int> fds{sockets.second.get()};
+  if (archive) fds.push_back(archive.get());
+  RETURN_IF_ERROR(wire::Send(control_.get(), wire::Order{RandomName(), std::move(work)}, fds));
+  return link.Open(loop_, std::move(sockets.first));
+}
+
+Result<std::vector<std::string>> JailClient::ListLeftovers() const {
+  ASSIGN_OR_RETURN(const Dir instances, state_.OpenDir(wire::kInstancesFolder));
+  ASSIGN_OR_RETURN(std::vector<std::string> names, instances.List());
+  std::erase_if(names, [&](const std::string& name) { return name.starts_with(run_name_); });
+  return names;
+}
+
+Task<> JailClient::Sweep(std::string instance) {
+  for (auto pause = 10ms;; pause = std::min(pause * 2, 10'000ms)) {
+    const auto changed = std::make_shared<Signal>();
+    const auto link = std::make_shared<KeeperLink>(changed);
+    const Rollback close([&] { link->Close(); });
+    Result<> swept = Order(wire::Sweep{instance}, *link);
+    if (swept) co_await changed->Until([&] { return link->stopped() || link->failure(); });
+    if (const std::optional<Error>& failure = link->failure()) swept = Failure(*failure);
+    if (swept) co_return;
+    LogIfError(Within("cannot remove the sandboxes of an earlier run", swept.error()));
+    co_await Sleep(pause);
+  }
+}
+
+Task<bool> JailClient::Close(Clock::time_point deadline) {
+  // The jail finishes these orders before it exits.
+  std::vector<std::shared_ptr<KeeperLink>> sweeps;
+  for (const std::string& instance : std::exchange(dead_instances_, {})) {
+    sweeps.push_back(std::make_shared<KeeperLink>(std::make_shared<Signal>()));
+    LogIfError(Order(wire::Sweep{instance}, *sweeps.back()));
+  }
+  closed_ = true;
+  control_.Reset();
+  while (!Reap() && Clock::now() < deadline) co_await Sleep(1ms);
+  for (const auto& sweep : sweeps) sweep->Close();
+  co_return pid_ == 0;
+}
+
+}  // namespace bulkhead

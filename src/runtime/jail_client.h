@@ -1,0 +1,53 @@
+// Starts bulkhead-jail and gives it orders (wire/jail_protocol.h).
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/dir.h"
+#include "runtime/keeper_link.h"
+
+namespace bulkhead {
+
+class JailClient {
+ public:
+  using Work = decltype(wire::Order::work);
+
+  // Blocks until the jail is up. The state folder outlives the client.
+  static Result<std::unique_ptr<JailClient>> Start(const Executor& loop, const Dir& state);
+
+  // Names this run of the daemon. Each instance of the jail that it starts has it as a prefix.
+  const std::string& run_name() const { return run_name_; }
+  int cgroup_version() const { return cgroup_version_; }
+
+  // Has a keeper take up the work, and opens `link` to it. A jail that has died is replaced.
+  Result<> Order(Work work, KeeperLink& link, const Fd& archive = Fd());
+
+  // The instances that earlier runs left in the state folder.
+  Result<std::vector<std::string>> ListLeftovers() const;
+  // Kills and removes what an instance left. Returns once none of its processes remains.
+  Task<> Sweep(std::string instance);
+
+  // Lets the jail end, which it does once every keeper has. False if the deadline came first.
+  Task<bool> Close(Clock::time_point deadline);
+
+ private:
+  JailClient(Executor loop, const Dir& state);
+  Result<> Launch();
+  // True once the jail has exited and has been reaped.
+  bool Reap();
+
+  Executor loop_;
+  const Dir& state_;
+  std::string run_name_;
+  std::string instance_;
+  std::vector<std::string> dead_instances_;
+  int launches_ = 0;
+  int cgroup_version_ = 0;
+  Fd control_;
+  pid_t pid_ = 0;
+  bool closed_ = false;
+};
+
+}  // namespace bulkhead

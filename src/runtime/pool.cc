@@ -1,0 +1,79 @@
+#include "runtime/pool.h"
+
+#include <algorithm>
+
+#include "base/log.h"
+
+namespace bulkhead {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Building takes a CPU and locks in the kernel that the job which has just claimed a sandbox needs
+// too. A short job is over by then.
+constexpr auto kRefillDelay = 15ms;
+constexpr std::chrono::milliseconds kFirstBackOff = 100ms;
+constexpr std::chrono::milliseconds kLongestBackOff = 30s;
+
+}  // namespace
+
+Pool::Pool(const Executor& loop, Runtime& runtime, size_t size, wire::Resources usual)
+    : loop_(loop), runtime_(runtime), size_(size), usual_(usual) {
+  Spawn(loop, Refill());
+}
+
+Pool::Claim Pool::Take(const wire::Resources& resources) {
+  while (!waiting_.empty()) {
+    const std::shared_ptr<Sandbox> sandbox = std::move(waiting_.front());
+    waiting_.pop_front();
+    shrunk_.Notify();
+    sandbox->changed().Notify();
+    if (!sandbox->failure()) return {sandbox, sandbox->ready()};
+  }
+  return {runtime_.Start(resources), false};
+}
+
+void Pool::Close() {
+  closed_ = true;
+  shrunk_.Notify();
+  for (const auto& sandbox : std::exchange(waiting_, {})) sandbox->Stop();
+}
+
+size_t Pool::CountReady() const {
+  return static_cast<size_t>(std::ranges::count_if(
+      waiting_, [](const auto& sandbox) { return sandbox->ready() && !sandbox->failure(); }));
+}
+
+bool Pool::Holds(const std::shared_ptr<Sandbox>& sandbox) const {
+  return std::ranges::find(waiting_, sandbox) != waiting_.end();
+}
+
+Task<> Pool::Refill() {
+  std::chrono::milliseconds back_off = kFirstBackOff;
+  while (!closed_) {
+    if (waiting_.size() >= size_) {
+      co_await shrunk_.Wait();
+      co_await shrunk_.Until([&] { return waiting_.empty(); }, Clock::now() + kRefillDelay);
+      continue;
+    }
+    std::shared_ptr<Sandbox> sandbox = waiting_.emplace_back(runtime_.Start(usual_));
+    Spawn(loop_, Tend(sandbox));
+    co_await sandbox->changed().Until([&] { return sandbox->ready() || !Holds(sandbox); });
+    const bool failed = sandbox->failure().has_value();
+    sandbox.reset();
+    if (failed) co_await Sleep(back_off);
+    back_off = failed ? std::min(2 * back_off, kLongestBackOff) : kFirstBackOff;
+  }
+}
+
+Task<> Pool::Tend(std::shared_ptr<Sandbox> sandbox) {
+  co_await sandbox->changed().Until([&] { return sandbox->failure() || !Holds(sandbox); });
+  if (const std::optional<Error> failure = sandbox->failure(); failure && Holds(sandbox)) {
+    LogError("a pooled sandbox failed: {}", failure->message);
+    std::erase(waiting_, sandbox);
+    shrunk_.Notify();
+    sandbox->Stop();
+  }
+}
+
+}  // namespace bulkhead

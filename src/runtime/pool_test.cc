@@ -1,0 +1,108 @@
+#include "runtime/pool.h"
+
+#include <gtest/gtest.h>
+
+#include <boost/asio/io_context.hpp>
+#include <set>
+
+namespace bulkhead {
+namespace {
+
+using namespace std::chrono_literals;
+
+struct FakeSandbox final : Sandbox {
+  Signal& changed() override { return signal; }
+  bool ready() const override { return is_ready; }
+  std::optional<Error> failure() const override { return error; }
+  bool stopped() const override { return is_stopped; }
+  const wire::Meter& meter() const override { return reading; }
+  Task<Result<>> Attach(wire::Attach /*job*/) override { co_return Result<>(); }
+  const std::shared_ptr<GuestLink>& guest() const override { return link; }
+  Task<Result<>> Measure() override { co_return Result<>(); }
+  Result<const Remains*> remains() override { return nullptr; }
+  void Stop() override {
+    is_stopped = true;
+    signal.Notify();
+  }
+
+  Signal signal;
+  bool is_ready = false;
+  bool is_stopped = false;
+  std::optional<Error> error;
+  wire::Meter reading;
+  std::shared_ptr<GuestLink> link;
+};
+
+struct FakeRuntime final : Runtime {
+  std::shared_ptr<Sandbox> Start(const wire::Resources& /*expected*/) override {
+    const auto sandbox = started.emplace_back(std::make_shared<FakeSandbox>());
+    sandbox->is_ready = !broken;
+    if (broken) sandbox->error = Error{Code::kInternal, "broken"};
+    return sandbox;
+  }
+  const json::object& record() const override { return nothing; }
+
+  std::vector<std::shared_ptr<FakeSandbox>> started;
+  bool broken = false;
+  json::object nothing;
+};
+
+class PoolTest : public testing::Test {
+ protected:
+  void RunUntilFull(const Pool& pool) {
+    while (pool.CountReady() < pool.size()) ASSERT_GT(loop_.run_one_for(30s), 0);
+    loop_.poll();
+  }
+
+  FakeRuntime runtime_;
+  asio::io_context loop_;
+};
+
+TEST_F(PoolTest, HandsEachSandboxOutOnceAndRefills) {
+  Pool pool(loop_.get_executor(), runtime_, 2, {});
+  RunUntilFull(pool);
+  std::set<std::shared_ptr<Sandbox>> taken;
+  for (const bool pooled : {true, true, false}) {
+    const Pool::Claim claim = pool.Take({});
+    EXPECT_EQ(claim.pooled, pooled);
+    EXPECT_TRUE(taken.insert(claim.sandbox).second);
+  }
+  RunUntilFull(pool);
+  EXPECT_EQ(runtime_.started.size(), 5);
+}
+
+TEST_F(PoolTest, PassesOverAndReplacesASandboxThatDiedWhileWaiting) {
+  Pool pool(loop_.get_executor(), runtime_, 2, {});
+  RunUntilFull(pool);
+  runtime_.started[0]->error = Error{Code::kUnavailable, "died"};
+  EXPECT_EQ(pool.Take({}).sandbox, runtime_.started[1]);
+
+  RunUntilFull(pool);
+  runtime_.started[2]->error = Error{Code::kUnavailable, "died"};
+  runtime_.started[2]->signal.Notify();
+  RunUntilFull(pool);
+  EXPECT_TRUE(runtime_.started[2]->is_stopped);
+}
+
+TEST_F(PoolTest, PausesAfterAFailedStart) {
+  runtime_.broken = true;
+  const Pool pool(loop_.get_executor(), runtime_, 2, {});
+  while (runtime_.started.empty() || !runtime_.started[0]->is_stopped) loop_.run_one();
+  EXPECT_EQ(runtime_.started.size(), 1);
+  runtime_.broken = false;
+  RunUntilFull(pool);
+}
+
+TEST_F(PoolTest, StopsWhatWaitsWhenClosed) {
+  Pool pool(loop_.get_executor(), runtime_, 2, {});
+  RunUntilFull(pool);
+  const Pool::Claim claim = pool.Take({});
+  pool.Close();
+  loop_.run();
+  EXPECT_FALSE(claim.sandbox->stopped());
+  EXPECT_TRUE(runtime_.started[1]->is_stopped);
+  EXPECT_EQ(runtime_.started.size(), 2);
+}
+
+}  // namespace
+}  // namespace bulkhead

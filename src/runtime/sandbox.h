@@ -1,0 +1,60 @@
+// What the service needs of every runtime class.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "base/dir.h"
+#include "loop/signal.h"
+#include "model/json.h"
+#include "runtime/guest_link.h"
+#include "wire/jail_protocol.h"
+
+namespace bulkhead {
+
+// What a stopped sandbox leaves. No process can change these folders.
+struct Remains {
+  Dir output;
+  Dir scratch;
+  Dir upper;  // All that changed in the root, as an overlay's upper folder.
+};
+
+// Serves one job's commands, once. Destroying it kills whatever still runs and removes all that it
+// used, in the background. Keep it alive while any of its tasks runs.
+class Sandbox {
+ public:
+  virtual ~Sandbox() = default;
+
+  // Notified whenever the answer to one of the questions below may have changed.
+  virtual Signal& changed() = 0;
+  // The agent has greeted us.
+  virtual bool ready() const = 0;
+  // Why it is of no further use, such as a start that failed or took too long.
+  virtual std::optional<Error> failure() const = 0;
+  // The host has seen every process gone.
+  virtual bool stopped() const = 0;
+  // The host's latest reading: after Measure, at an out-of-memory kill, and at the stop.
+  virtual const wire::Meter& meter() const = 0;
+
+  // Gives a ready sandbox its files and limits.
+  virtual Task<Result<>> Attach(wire::Attach job) = 0;
+  virtual const std::shared_ptr<GuestLink>& guest() const = 0;
+  virtual Task<Result<>> Measure() = 0;
+
+  // Closes the guest link and kills every process. Tasks that wait on it fail with kCancelled.
+  virtual void Stop() = 0;
+  // Of an attached sandbox that has stopped. The folders last as long as the sandbox.
+  virtual Result<const Remains*> remains() = 0;
+};
+
+class Runtime {
+ public:
+  virtual ~Runtime() = default;
+
+  // Begins to build a sandbox. A failure shows in the sandbox's failure().
+  virtual std::shared_ptr<Sandbox> Start(const wire::Resources& expected) = 0;
+  // The class's part of a result's record.
+  virtual const json::object& record() const = 0;
+};
+
+}  // namespace bulkhead

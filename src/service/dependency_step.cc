@@ -1,0 +1,133 @@
+// The part of Execution that finds or builds the job's dependency layer.
+#include <unistd.h>
+
+#include "base/escape.h"
+#include "base/rollback.h"
+#include "gate/input/snapshot.h"
+#include "gate/layers/capture.h"
+#include "service/execution.h"
+#include "store/digest.h"
+
+namespace bulkhead {
+namespace {
+
+// All that the step can see, but for its limits: a step that succeeds does the same under any.
+std::string HashOf(const Job& job, const PrepareSpec& prepare, std::string_view input_digest) {
+  const Account& account = job.rootfs->account;
+  json::object key;
+  key["format"] = 1;
+  key["image"] = job.rootfs->digest;
+  key["runtime"] = job.result.record.at("runtime");
+  key["network"] = job.result.record.at("network");
+  key["command"] = prepare.command;
+  key["variables"] = ToJson(VariablesOf(job));
+  key["user"] = fmt::format("{}:{}:{}", account.uid, account.gid, job.spec.user);
+  key["workdir"] = WorkdirOf(job.spec);
+  key["input"] = input_digest;
+  return Sha256Hex(JsonText(key));
+}
+
+Result<> Select(const Dir& state, const std::string& input, std::span<const std::string> globs,
+                const OwnedFolder& selection, const std::atomic<bool>& cancelled) {
+  ASSIGN_OR_RETURN(const Dir from, state.OpenDir(input + "/scratch"));
+  ASSIGN_OR_RETURN(const Dir top, selection.Open());
+  RETURN_IF_ERROR(Checked(fchown(top.get(), wire::kInputOwner, wire::kInputOwner),
+                          "cannot set an input's owner"));
+  ASSIGN_OR_RETURN(const Dir to, top.MakeDirs("scratch"));
+  return LinkSelection(from, globs, to, cancelled);
+}
+
+std::vector<std::string> CommandOf(const PrepareSpec& prepare) {
+  return {"/bin/sh", "-c", prepare.command};
+}
+
+}  // namespace
+
+Task<Result<Verdict>> Execution::Prepare(const PrepareSpec& prepare) {
+  CO_ASSIGN_OR_RETURN(const std::string input_digest, co_await DigestSelection(prepare));
+  const LayerKey key{job_.result.tenant, HashOf(job_, prepare, input_digest)};
+  // Past this, the job stops waiting for an identical step and runs its own.
+  const Clock::time_point patience = Clock::now() + prepare.timeout;
+  bool claimed = false;
+  while (!prepare.no_cache && !cancelled_) {
+    layer_ = layers_.Find(key);
+    if (layer_) {
+      job_.result.prepare = {.cached = true, .step = {CommandOf(prepare), {.exit_code = 0}}};
+      co_return Verdict{};
+    }
+    claimed = layers_.Claim(key);
+    if (claimed || !co_await layers_.unclaimed().Wait(patience)) break;
+  }
+  const Rollback unclaim([&] {
+    if (claimed) layers_.Unclaim(key);
+  });
+  co_return co_await BuildLayer(prepare, key);
+}
+
+Task<Result<std::string>> Execution::DigestSelection(const PrepareSpec& prepare) {
+  if (!job_.input) co_return "";
+  if (prepare.inputs.empty()) co_return job_.input->content_digest;
+  CO_ASSIGN_OR_RETURN(const Dir scratch,
+                      site_.storage.state().OpenDir(job_.input->path + "/scratch"));
+  CO_ASSIGN_OR_RETURN(const TreeDigest selected, co_await site_.workers.Run([&] {
+    return DigestTree(scratch, DigestCovers::kExecutableBits, prepare.inputs, cancelled_);
+  }));
+  if (selected.unmatched_globs.size() == prepare.inputs.size()) {
+    co_return Fail(Code::kInvalid, "the dependency step's input {} matches nothing in the project",
+                   Quoted(selected.unmatched_globs.front()));
+  }
+  co_return selected.sha256;
+}
+
+Task<Result<Verdict>> Execution::BuildLayer(const PrepareSpec& prepare, const LayerKey& key) {
+  std::string input = job_.input ? job_.input->path : "";
+  if (job_.input && !prepare.inputs.empty()) {
+    CO_ASSIGN_OR_RETURN(OwnedFolder staged, site_.storage.MakeFolder());
+    CO_RETURN_IF_ERROR(co_await site_.workers.Run(
+        [&] { return Select(site_.storage.state(), input, prepare.inputs, staged, cancelled_); }));
+    input = selection_.emplace(std::move(staged)).path();
+  }
+
+  std::vector<StepResult> steps;
+  Verdict verdict = co_await RunInSandbox({.commands = {CommandOf(prepare)},
+                                           .is_dependency_step = true,
+                                           .timeout = prepare.timeout,
+                                           .input = input},
+                                          steps);
+  if (!steps.empty()) job_.result.prepare = {.step = steps.front()};
+  if (verdict.outcome == Outcome::kFailed) verdict.outcome = Outcome::kPrepareFailed;
+  if (verdict.outcome != Outcome::kSucceeded) co_return verdict;
+
+  job_.result.ended = {};
+  if (const Result<> kept = co_await KeepLayer(key, input); !kept) {
+    co_return Within("cannot keep what the dependency step changed", kept.error());
+  }
+  run_.reset();
+  selection_.reset();
+  co_return verdict;
+}
+
+Task<Result<>> Execution::KeepLayer(const LayerKey& key, const std::string& input) {
+  if (!run_ || !run_->sandbox().stopped()) {
+    co_return Fail(Code::kTimedOut, "its sandbox did not stop in time");
+  }
+  CO_ASSIGN_OR_RETURN(const Remains* const remains, run_->sandbox().remains());
+  std::vector<Dir> lowers;
+  for (const std::string& path :
+       {input, job_.rootfs->accounts.path(), job_.rootfs->image->path()}) {
+    if (path.empty()) continue;
+    CO_ASSIGN_OR_RETURN(lowers.emplace_back(), site_.storage.state().OpenDir(path));
+  }
+  CaptureRequest request{.upper = &remains->upper};
+  for (const Dir& lower : lowers) request.lowers.push_back(&lower);
+
+  CO_ASSIGN_OR_RETURN(OwnedFolder staged, site_.storage.MakeFolder());
+  CO_ASSIGN_OR_RETURN(const Dir to, staged.Open());
+  CO_ASSIGN_OR_RETURN(const uint64_t bytes, co_await site_.workers.Run([&] {
+    return CaptureLayer(request, to, cancelled_);
+  }));
+  CO_ASSIGN_OR_RETURN(layer_, layers_.Add(key, std::move(staged), bytes));
+  co_return Result<>();
+}
+
+}  // namespace bulkhead

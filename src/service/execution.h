@@ -1,0 +1,56 @@
+// One generation of a job: its dependency step, its commands, and the import of its output.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <optional>
+
+#include "runtime/pool.h"
+#include "service/layers.h"
+#include "service/sandbox_run.h"
+
+namespace bulkhead {
+
+// The job outlives it. Destroying it tears the sandbox down.
+class Execution {
+ public:
+  Execution(Site site, Layers& layers, Pool& pool, Job& job)
+      : site_(site), layers_(layers), pool_(pool), job_(job) {}
+  Execution(const Execution&) = delete;
+  Execution& operator=(const Execution&) = delete;
+  ~Execution();
+
+  // Call it once. It closes the job's log.
+  Task<Verdict> Run();
+  // Kills the sandbox and interrupts all work, the import included.
+  void Cancel();
+
+  // After Run has been started: true once it has returned and no sandbox is alive. False if that
+  // takes past the stop's own deadline.
+  Task<bool> AwaitStop();
+  Task<> AwaitOverdueStop();
+
+  // After a confirmed stop. Sets the job's `imported`, or gives the failure.
+  Task<std::optional<Verdict>> Import();
+
+ private:
+  Task<Verdict> RunStages();
+  Task<Verdict> RunInSandbox(RunPlan plan, std::vector<StepResult>& steps);
+  // These four are in dependency_step.cc.
+  Task<Result<Verdict>> Prepare(const PrepareSpec& prepare);
+  Task<Result<std::string>> DigestSelection(const PrepareSpec& prepare);
+  Task<Result<Verdict>> BuildLayer(const PrepareSpec& prepare, const LayerKey& key);
+  Task<Result<>> KeepLayer(const LayerKey& key, const std::string& input);
+
+  Site site_;
+  Layers& layers_;
+  Pool& pool_;
+  Job& job_;
+  std::atomic<bool> cancelled_ = false;
+  bool returned_ = false;
+  Layers::Layer layer_;
+  std::optional<OwnedFolder> selection_;
+  std::optional<SandboxRun> run_;  // The latest sandbox. The one before it has stopped.
+};
+
+}  // namespace bulkhead

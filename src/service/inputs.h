@@ -1,0 +1,42 @@
+// Each tenant's snapshots of uploaded projects, named by the archive's digest.
+#pragma once
+
+#include <memory>
+#include <set>
+#include <string>
+
+#include "service/unpacker.h"
+
+namespace bulkhead {
+
+struct Input {
+  std::string path;            // Of the folder that holds "scratch".
+  std::string content_digest;  // Equal for archives that differ only in packing or times.
+};
+
+class Inputs {
+ public:
+  Inputs(Site site, Unpacker& unpacker) : site_(site), unpacker_(unpacker) {}
+
+  Result<> Open();
+
+  // Gives the digest, once the snapshot is durable.
+  Task<Result<std::string>> Add(TenantId tenant, Upload upload);
+  // The snapshot cannot be erased while the pointer lives.
+  Result<std::shared_ptr<const Input>> Use(const TenantId& tenant, const std::string& digest);
+  Task<Result<>> Erase(TenantId tenant, std::string digest);
+
+ private:
+  std::shared_ptr<const Input> Hold(Input input);
+  Result<std::optional<InputRecord>> Find(const TenantId& tenant, const std::string& digest) const;
+  Task<Result<InputRecord>> Snapshot(const TenantId& tenant, const Archive& archive);
+
+  Site site_;
+  Unpacker& unpacker_;
+  // By path.
+  std::multiset<std::string> held_;
+  std::set<std::string> erasing_;
+  Signal erased_;
+};
+
+}  // namespace bulkhead

@@ -1,0 +1,58 @@
+// A job from its acceptance until its final result is stored.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "control/lifecycle.h"
+#include "gate/artifacts/importer.h"
+#include "service/images.h"
+#include "service/inputs.h"
+#include "service/job_view.h"
+
+namespace bulkhead {
+
+class Execution;
+
+struct Job : JobView {
+  // Not yet published. Its blobs go with it unless they are kept.
+  struct Imported {
+    ImportedOutput output;
+    std::optional<OwnedFolder> blobs;
+  };
+
+  Job(JobSpec asked, Lifecycle machine) : spec(std::move(asked)), lifecycle(machine) {}
+
+  JobSpec spec;
+  Lifecycle lifecycle;
+  std::shared_ptr<const Rootfs> rootfs;
+  std::shared_ptr<const Input> input;  // May be null.
+  // Why a stored job can no longer run, as when the capacity has been lowered.
+  std::optional<Error> obstacle;
+
+  std::string idempotency_key;
+  std::string request_hash;
+  size_t request_bytes = 0;
+  // The run of the daemon in which the present generation has, or will have, its sandboxes.
+  std::string run_name;
+  Clock::time_point accepted_at = Clock::now();
+  Clock::time_point queued_at = accepted_at;
+
+  std::shared_ptr<Execution> execution;  // Null while queued, and after a restart.
+  std::optional<Imported> imported;
+
+  // Kept by JobJournal, which notifies `changed`.
+  bool inserted = false;
+  std::optional<Result<>> acceptance;  // Of the first write.
+  size_t unsaved_writes = 0;
+  Result<> saved;  // Of the latest write.
+};
+
+// How an execution, or a part of one, ended.
+struct Verdict {
+  Outcome outcome = Outcome::kSucceeded;
+  std::optional<Error> error;
+};
+
+}  // namespace bulkhead

@@ -1,0 +1,104 @@
+#include "service/layers.h"
+
+#include "base/log.h"
+#include "service/layout.h"
+#include "store/sync_tree.h"
+
+namespace bulkhead {
+namespace {
+
+// So that the cap also bounds how many layers there are.
+constexpr uint64_t kSmallestCharge = 64 * kKiB;
+
+}  // namespace
+
+Result<> Layers::Open() {
+  ASSIGN_OR_RETURN(const std::vector<LayerRecord> records, site_.store.reader().ListLayers());
+  std::set<std::string> recorded;
+  for (const LayerRecord& record : records) {
+    const LayerKey key{record.tenant, record.cache_key};
+    const std::string path = TenantPath(record.tenant, "layers", record.folder);
+    Insert({key, std::make_shared<OwnedFolder>(site_.storage, path), record.size});
+    recorded.insert(path);
+    if (!site_.storage.state().StatEntry(path)) Evict(key);
+  }
+  Trim();
+  return site_.storage.DiscardStrays("layers",
+                                     [&](const TenantId& tenant, const std::string& name) {
+                                       return recorded.contains(TenantPath(tenant, "layers", name));
+                                     });
+}
+
+void Layers::WriteOrLog(Records::Work work) { site_.store.Submit(std::move(work), LogIfError); }
+
+void Layers::Insert(Entry entry) {
+  entry.layer->Keep();
+  total_bytes_ += entry.bytes;
+  const auto place = entries_.insert(entries_.end(), std::move(entry));
+  places_[place->key] = place;
+}
+
+void Layers::Evict(const LayerKey& key) {
+  const auto place = places_.extract(key);
+  if (!place) return;
+  WriteOrLog([key](Records& records) { return records.DeleteLayer(key.tenant, key.hash); });
+  place.mapped()->layer->Doom();
+  total_bytes_ -= place.mapped()->bytes;
+  entries_.erase(place.mapped());
+}
+
+Layers::Layer Layers::Find(const LayerKey& key) {
+  const auto found = places_.find(key);
+  if (found == places_.end()) return nullptr;
+  entries_.splice(entries_.end(), entries_, found->second);
+  WriteOrLog([key, now = UnixMilliseconds()](Records& records) {
+    return records.TouchLayer(key.tenant, key.hash, now);
+  });
+  return found->second->layer;
+}
+
+Result<Layers::Layer> Layers::Add(const LayerKey& key, OwnedFolder staged, uint64_t bytes) {
+  RETURN_IF_ERROR(staged.MoveTo(TenantPath(key.tenant, "layers", RandomName())));
+  const Entry entry{key, std::make_shared<OwnedFolder>(std::move(staged)),
+                    std::max(bytes, kSmallestCharge)};
+  Evict(key);
+  // One that is larger than the cache serves its own job, and pushes no other out.
+  if (entry.bytes > site_.config.layer_cache) return entry.layer;
+  Insert(entry);
+  site_.workers.Start(Record(entry));
+  Trim();
+  return entry.layer;
+}
+
+Task<> Layers::Record(Entry entry) {
+  const Result<> synced = co_await site_.workers.Run([&]() -> Result<> {
+    ASSIGN_OR_RETURN(const Dir root, entry.layer->Open());
+    RETURN_IF_ERROR(SyncTree(root));
+    return entry.layer->SyncName();
+  });
+  LogIfError(synced);
+  const auto found = places_.find(entry.key);
+  if (synced && found != places_.end() && found->second->layer == entry.layer) {
+    const std::string& path = entry.layer->path();
+    const LayerRecord record{entry.key.tenant, entry.key.hash, path.substr(path.rfind('/') + 1),
+                             entry.bytes, UnixMilliseconds()};
+    WriteOrLog([record](Records& records) { return records.PutLayer(record); });
+  }
+  entry.layer.reset();
+  Trim();
+}
+
+void Layers::Trim() {
+  for (auto next = entries_.begin();
+       next != entries_.end() && total_bytes_ > site_.config.layer_cache;) {
+    const Entry& entry = *next++;
+    if (entry.layer.use_count() == 1) Evict(LayerKey(entry.key));
+  }
+}
+
+void Layers::Unclaim(const LayerKey& key) {
+  claimed_.erase(key);
+  unclaimed_.Notify();
+}
+
+}  // namespace bulkhead

@@ -1,0 +1,62 @@
+// The cache of dependency layers: private to each tenant, under one cap for all.
+#pragma once
+
+#include <list>
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+
+#include "service/site.h"
+
+namespace bulkhead {
+
+struct LayerKey {
+  TenantId tenant;
+  std::string hash;
+  auto operator<=>(const LayerKey&) const = default;
+};
+
+class Layers {
+ public:
+  // The folder lasts as long as the pointer does. Call Trim after letting go.
+  using Layer = std::shared_ptr<OwnedFolder>;
+
+  explicit Layers(Site site) : site_(site) {}
+
+  Result<> Open();
+
+  // Null if it is not cached.
+  Layer Find(const LayerKey& key);
+  // Caches a finished tree from staging, in place of any other. It is usable at once, and is
+  // recorded once it is durable.
+  Result<Layer> Add(const LayerKey& key, OwnedFolder staged, uint64_t bytes);
+  // Evicts the least recently used that no job holds, down to the cap.
+  void Trim();
+
+  // So that identical steps run once. False if another job has claimed the key.
+  bool Claim(const LayerKey& key) { return claimed_.insert(key).second; }
+  void Unclaim(const LayerKey& key);
+  Signal& unclaimed() { return unclaimed_; }
+
+ private:
+  struct Entry {
+    LayerKey key;
+    Layer layer;
+    uint64_t bytes;
+  };
+
+  void Insert(Entry entry);
+  void Evict(const LayerKey& key);
+  Task<> Record(Entry entry);
+  void WriteOrLog(Records::Work work);
+
+  Site site_;
+  std::list<Entry> entries_;  // Least recently used first.
+  std::map<LayerKey, std::list<Entry>::iterator> places_;
+  uint64_t total_bytes_ = 0;
+  std::set<LayerKey> claimed_;
+  Signal unclaimed_;
+};
+
+}  // namespace bulkhead

@@ -1,0 +1,49 @@
+// Where things lie in the state folder. docs/architecture.md describes each.
+#pragma once
+
+#include <fmt/core.h>
+
+#include <string>
+#include <string_view>
+
+#include "base/ids.h"
+
+namespace bulkhead {
+
+constexpr const char* kStagingFolder = "staging";
+constexpr const char* kAccountsFolder = "accounts";
+constexpr const char* kImagesFolder = "images";
+constexpr const char* kTenantsFolder = "tenants";
+
+constexpr std::string_view kDigestPrefix = "sha256:";
+
+inline std::string DigestOf(std::string_view hex) {
+  return fmt::format("{}{}", kDigestPrefix, hex);
+}
+inline std::string_view HexOf(std::string_view digest) {
+  return digest.substr(kDigestPrefix.size());
+}
+
+inline std::string ImagePath(std::string_view digest) {
+  return fmt::format("{}/{}", kImagesFolder, HexOf(digest));
+}
+
+// `kind` is "inputs", "layers" or "jobs".
+inline std::string TenantPath(const TenantId& tenant, std::string_view kind,
+                              std::string_view name) {
+  return fmt::format("{}/{}/{}/{}", kTenantsFolder, tenant.text, kind, name);
+}
+
+inline std::string InputPath(const TenantId& tenant, std::string_view digest) {
+  return TenantPath(tenant, "inputs", HexOf(digest));
+}
+
+inline std::string JobPath(const TenantId& tenant, const JobId& job) {
+  return TenantPath(tenant, "jobs", job.text);
+}
+
+inline std::string BlobsPath(const TenantId& tenant, const JobId& job) {
+  return JobPath(tenant, job) + "/blobs";
+}
+
+}  // namespace bulkhead

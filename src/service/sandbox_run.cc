@@ -1,0 +1,213 @@
+#include "service/sandbox_run.h"
+
+#include "base/escape.h"
+#include "image/environment.h"
+
+namespace bulkhead {
+namespace {
+
+using namespace std::chrono_literals;
+
+// After an out-of-memory kill, for the victim's last output and status to arrive.
+constexpr auto kOomGrace = 100ms;
+constexpr int kSignalledBase = 128;
+
+// A sandbox that died under a command may work next time. One that misbehaved will not.
+Verdict Broken(Error error) {
+  return {error.code == Code::kUnavailable ? Outcome::kLost : Outcome::kError, std::move(error)};
+}
+
+}  // namespace
+
+Variables VariablesOf(const Job& job) {
+  Variables variables = job.spec.env;
+  variables.merge(OfflineVariables());
+  variables.merge(DefaultVariables(job.rootfs->account));
+  return variables;
+}
+
+std::string WorkdirOf(const JobSpec& spec) {
+  if (spec.workdir.empty()) return "/scratch";
+  return spec.workdir.starts_with('/') ? spec.workdir : "/scratch/" + spec.workdir;
+}
+
+wire::Resources ResourcesOf(const Limits& limits) {
+  return {limits.memory, limits.millicpus, limits.pids, limits.disk};
+}
+
+Task<Verdict> SandboxRun::Run(RunPlan plan, std::vector<StepResult>& steps) {
+  const Result<> furnished = co_await Furnish(plan);
+  Verdict verdict;
+  if (furnished) {
+    verdict = co_await RunCommands(plan, steps);
+  } else {
+    verdict = {Outcome::kError, furnished.error()};
+  }
+
+  if (stopping()) verdict = {Outcome::kCancelled};
+  const Clock::time_point stopping_since = Clock::now();
+  Stop();
+  co_await sandbox_->changed().Until([&] { return sandbox_->stopped(); }, stop_deadline_);
+  JobResult& result = job_.result;
+  if (!plan.is_dependency_step) result.timings.stop = Milliseconds(Clock::now() - stopping_since);
+
+  if (!steps.empty()) steps.back().cpu_ms += TakeCpuMilliseconds();
+  const wire::Meter& meter = sandbox_->meter();
+  result.usage.cpu_ms += static_cast<double>(meter.cpu_microseconds) / 1000;
+  result.usage.peak_memory_bytes =
+      std::max(result.usage.peak_memory_bytes, meter.peak_memory_bytes);
+
+  const std::string_view subject = plan.is_dependency_step ? "the dependency step" : "the job";
+  if (out_of_memory()) {
+    co_return Verdict{
+        Outcome::kOutOfMemory,
+        Error{Code::kTooLarge, fmt::format("{} ran out of memory at its limit of {}", subject,
+                                           FormatSize(job_.spec.limits.memory))}};
+  }
+  if (verdict.outcome == Outcome::kTimedOut) {
+    verdict.error = {Code::kTimedOut,
+                     fmt::format("{} timed out after {}", subject, FormatDuration(plan.timeout))};
+  }
+  co_return verdict;
+}
+
+void SandboxRun::Stop() {
+  if (!stopping()) stop_deadline_ = Clock::now() + site_.config.stop_timeout;
+  sandbox_->Stop();
+}
+
+Task<Result<>> SandboxRun::Furnish(const RunPlan& plan) {
+  const Clock::time_point claimed_at = Clock::now();
+  co_await sandbox_->changed().Until(
+      [&] { return sandbox_->ready() || sandbox_->failure() || stopping(); });
+  if (const std::optional<Error> failure = sandbox_->failure()) {
+    co_return Within("cannot start a sandbox", *failure);
+  }
+
+  const Clock::time_point ready_at = Clock::now();
+  const Rootfs& rootfs = *job_.rootfs;
+  const Result<> attached = co_await sandbox_->Attach({.image = rootfs.image->path(),
+                                                       .with_host_usr = rootfs.with_host_usr,
+                                                       .accounts = rootfs.accounts.path(),
+                                                       .input = plan.input,
+                                                       .layer = plan.layer,
+                                                       .uid = rootfs.account.uid,
+                                                       .gid = rootfs.account.gid,
+                                                       .resources = ResourcesOf(job_.spec.limits)});
+  if (!attached) co_return Within("cannot set the sandbox up", attached.error());
+
+  // The commit has run beside all this. A crash must find the job recorded as running before any
+  // of its code has, or the job would run twice.
+  const Clock::time_point attached_at = Clock::now();
+  co_await job_.changed.Until([&] { return job_.unsaved_writes == 0; });
+  if (!plan.is_dependency_step) {
+    job_.result.timings.stage = Milliseconds(attached_at - ready_at);
+    job_.result.timings.start =
+        Milliseconds((ready_at - claimed_at) + (Clock::now() - attached_at));
+  }
+  co_return job_.saved;
+}
+
+Task<Verdict> SandboxRun::RunCommands(const RunPlan& plan, std::vector<StepResult>& steps) {
+  const Account& account = job_.rootfs->account;
+  relay_ = std::make_shared<LogRelay>(site_.workers.loop(), job_, sandbox_->guest(),
+                                      job_.spec.limits.max_log_rate);
+  sandbox_->guest()->SetUp(account.uid == 0,
+                           [relay = relay_](const wire::Data& data) { relay->Take(data); });
+  wire::Exec exec{.process = plan.is_dependency_step ? 0U : 1U,
+                  .workdir = WorkdirOf(job_.spec),
+                  .uid = account.uid,
+                  .gid = account.gid,
+                  .groups = account.groups,
+                  .merge_outputs = plan.is_dependency_step,
+                  .window = relay_->window()};
+  for (const auto& [name, value] : VariablesOf(job_)) {
+    exec.variables.push_back(fmt::format("{}={}", name, value));
+  }
+
+  const Clock::time_point started_at = Clock::now();
+  Verdict verdict;
+  for (const std::vector<std::string>& command : plan.commands) {
+    if (stopping()) break;
+    const bool last = &command == &plan.commands.back();
+    exec.arguments = command;
+    exec.open_stdin = last && job_.spec.open_stdin && !plan.is_dependency_step;
+    StepResult& step = steps.emplace_back(command);
+    verdict = co_await RunCommand(exec, started_at + plan.timeout, step);
+    if (last || verdict.outcome != Outcome::kSucceeded) break;
+    if (const Result<> measured = co_await sandbox_->Measure(); !measured) {
+      verdict = Broken(measured.error());
+      break;
+    }
+    step.cpu_ms = TakeCpuMilliseconds();
+    if (out_of_memory()) break;
+    ++exec.process;
+  }
+  if (!plan.is_dependency_step) job_.result.timings.run = Milliseconds(Clock::now() - started_at);
+  co_return verdict;
+}
+
+Task<Verdict> SandboxRun::RunCommand(const wire::Exec& exec, Clock::time_point deadline,
+                                     StepResult& step) {
+  const std::shared_ptr<GuestLink>& guest = sandbox_->guest();
+  const Clock::time_point started_at = Clock::now();
+  guest->Start(exec);
+  if (exec.open_stdin) {
+    job_.stdin_route.link = guest;
+    job_.stdin_route.process = exec.process;
+    job_.changed.Notify();
+  }
+  const auto over = [&] {
+    return guest->ExitOf(exec.process) != nullptr || guest->closed() || sandbox_->failure() ||
+           relay_->failure();
+  };
+  co_await sandbox_->changed().Until([&] { return over() || out_of_memory(); }, deadline);
+  if (out_of_memory()) co_await sandbox_->changed().Until(over, Clock::now() + kOomGrace);
+  step.elapsed_ms = Milliseconds(Clock::now() - started_at);
+
+  if (const std::optional<Error>& failure = relay_->failure()) {
+    co_return Verdict{Outcome::kError, Within("cannot store the log", *failure).error()};
+  }
+  if (const std::optional<Error> failure = sandbox_->failure()) co_return Broken(*failure);
+  if (const wire::Exited* exited = guest->ExitOf(exec.process))
+    co_return Judge(*exited, exec, step);
+  co_return Verdict{Outcome::kTimedOut};
+}
+
+Verdict SandboxRun::Judge(const wire::Exited& exited, const wire::Exec& exec,
+                          StepResult& step) const {
+  const int number = exited.system_error;
+  const auto refused = [&](Code code, const std::string& action) {
+    return Error{code, SystemFailure(number, action).error().message};
+  };
+  const std::string program = Quoted(exec.arguments.front());
+  switch (exited.failed_at) {
+    case wire::StartStage::kStarted:
+      step.ended.exit_code = exited.signal != 0 ? kSignalledBase + exited.signal : exited.code;
+      if (exited.signal != 0) step.ended.signal = exited.signal;
+      return {step.ended.exit_code == 0 ? Outcome::kSucceeded : Outcome::kFailed};
+    case wire::StartStage::kProgram:
+      if (number == ENOENT || number == ENOTDIR) {
+        step.ended.exit_code = kExitNotFound;
+        return {Outcome::kFailed,
+                Error{Code::kNotFound, fmt::format("the command {} was not found in the image {}",
+                                                   program, Quoted(job_.spec.image))}};
+      }
+      step.ended.exit_code = kExitNotExecutable;
+      return {Outcome::kFailed, refused(Code::kInvalid, "cannot execute " + program)};
+    case wire::StartStage::kWorkdir:
+      return {Outcome::kError,
+              refused(Code::kInvalid, "cannot enter the working folder " + Quoted(exec.workdir))};
+    case wire::StartStage::kSpawn:
+    case wire::StartStage::kIdentity:
+      break;
+  }
+  return {Outcome::kError, refused(Code::kInternal, "cannot start a process for " + program)};
+}
+
+double SandboxRun::TakeCpuMilliseconds() {
+  const uint64_t total = std::max(sandbox_->meter().cpu_microseconds, counted_cpu_microseconds_);
+  return static_cast<double>(total - std::exchange(counted_cpu_microseconds_, total)) / 1000;
+}
+
+}  // namespace bulkhead

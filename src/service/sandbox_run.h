@@ -1,0 +1,63 @@
+// Runs a list of commands in one sandbox, and stops it.
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "runtime/sandbox.h"
+#include "service/job.h"
+#include "service/log_relay.h"
+
+namespace bulkhead {
+
+struct RunPlan {
+  std::vector<std::vector<std::string>> commands;
+  // The dependency step is step 0 of the log, and has neither input nor separate outputs.
+  bool is_dependency_step = false;
+  std::chrono::milliseconds timeout{};
+  // Paths in the state folder. Either may be empty.
+  std::string input;
+  std::string layer;
+};
+
+// The variables of every command of the job.
+Variables VariablesOf(const Job& job);
+std::string WorkdirOf(const JobSpec& spec);
+wire::Resources ResourcesOf(const Limits& limits);
+
+// The job outlives it.
+class SandboxRun {
+ public:
+  SandboxRun(Site site, Job& job, std::shared_ptr<Sandbox> sandbox)
+      : site_(site), job_(job), sandbox_(std::move(sandbox)) {}
+
+  // Ends at the first failure, and returns once the stop is confirmed or overdue. Adds each command
+  // that started to `steps`, and its usage and timings to the job's result.
+  Task<Verdict> Run(RunPlan plan, std::vector<StepResult>& steps);
+
+  // Safe to repeat. A Run that is under way gives kCancelled.
+  void Stop();
+  // When an unconfirmed stop is overdue.
+  Clock::time_point stop_deadline() const { return stop_deadline_; }
+  Sandbox& sandbox() { return *sandbox_; }
+
+ private:
+  Task<Result<>> Furnish(const RunPlan& plan);
+  Task<Verdict> RunCommands(const RunPlan& plan, std::vector<StepResult>& steps);
+  Task<Verdict> RunCommand(const wire::Exec& exec, Clock::time_point deadline, StepResult& step);
+  Verdict Judge(const wire::Exited& exited, const wire::Exec& exec, StepResult& step) const;
+  double TakeCpuMilliseconds();
+  bool stopping() const { return stop_deadline_ != kNoDeadline; }
+  bool out_of_memory() const { return sandbox_->meter().oom_kills > 0; }
+
+  Site site_;
+  Job& job_;
+  std::shared_ptr<Sandbox> sandbox_;
+  std::shared_ptr<LogRelay> relay_;
+  Clock::time_point stop_deadline_ = kNoDeadline;
+  uint64_t counted_cpu_microseconds_ = 0;
+};
+
+}  // namespace bulkhead

@@ -1,0 +1,45 @@
+// Takes an uploaded archive to a tree in staging. The daemon itself parses none of it.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "loop/semaphore.h"
+#include "runtime/jail_client.h"
+#include "service/site.h"
+#include "wire/helper_protocol.h"
+
+namespace bulkhead {
+
+struct Upload {
+  // Gives the next piece, which is empty only at the end.
+  std::function<Task<Result<std::string_view>>()> read;
+  std::optional<uint64_t> declared_size;
+};
+
+struct Archive {
+  Fd file;
+  std::string digest;
+};
+
+class Unpacker {
+ public:
+  Unpacker(Site site, JailClient& jail) : site_(site), jail_(jail) {}
+
+  Task<Result<Archive>> Receive(Upload upload, wire::TreeKind kind);
+  // `target` is an empty folder's path in staging.
+  Task<Result<>> Unpack(const Archive& archive, wire::TreeKind kind, std::string target);
+
+ private:
+  // Each helper may take a CPU and a gigabyte that no job has reserved.
+  static constexpr size_t kMaxHelpers = 4;
+
+  wire::UnpackLimits LimitsFor(wire::TreeKind kind) const;
+
+  Site site_;
+  JailClient& jail_;
+  Semaphore helpers_{kMaxHelpers};
+};
+
+}  // namespace bulkhead
