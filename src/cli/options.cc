@@ -127,8 +127,9 @@ class Parser {
     }
     if (operands.size() < command_.least_operands ||
         (command_.operands == Operands::kMixed && std::ranges::count(operands, "") > 0)) {
-      return Fail(Code::kInvalid, "an argument is missing; the form is: {} {}", command_.name,
-                  command_.usage);
+      return Fail(Code::kInvalid, "{} is missing; the form is: {} {}",
+                  command_.operands == Operands::kMixed ? "an argument" : "the command",
+                  command_.name, command_.usage);
     }
     return {};
   }

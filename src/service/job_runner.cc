@@ -45,7 +45,7 @@ JobResult FinalResult(Job& job, const Action& finish) {
 
 Result<> JobRunner::CheckOpen() const {
   if (closing_) return Fail(Code::kUnavailable, "the daemon is shutting down");
-  return site_.storage.CheckSpace();
+  return {};
 }
 
 Result<> JobRunner::CheckRoom(const Limits& limits, size_t request_bytes) const {
@@ -55,7 +55,7 @@ Result<> JobRunner::CheckRoom(const Limits& limits, size_t request_bytes) const 
       request_bytes_ + request_bytes > kMaxUnfinishedRequestBytes) {
     return Fail(Code::kBusy, "the queue is full with {} unfinished jobs", jobs_.size());
   }
-  return {};
+  return site_.storage.CheckSpace();
 }
 
 void JobRunner::Add(const std::shared_ptr<Job>& job) {

@@ -27,9 +27,9 @@ class JobRunner {
   JobRunner(Site site, Capacity capacity, Layers& layers, Pool& pool, JailClient& jail)
       : site_(site), layers_(layers), pool_(pool), jail_(jail), admission_(capacity) {}
 
-  // Why any new job would be refused: the daemon is closing, or its disk is short of space.
+  // Fails once the daemon is closing.
   Result<> CheckOpen() const;
-  // Adds the job's own reasons: it can never fit, or the queue is full.
+  // Also fails if a new job can never fit, or the queue or the disk is full.
   Result<> CheckRoom(const Limits& limits, size_t request_bytes) const;
   // Takes a new job that has passed CheckRoom. Its `acceptance` tells when it is stored.
   void Accept(const std::shared_ptr<Job>& job);

@@ -33,16 +33,6 @@ Result<std::optional<InputRecord>> Records::GetInput(const TenantId& tenant,
                         {tenant, archive_digest});
 }
 
-Result<bool> Records::HasInputContent(const TenantId& tenant,
-                                      std::string_view content_digest) const {
-  ASSIGN_OR_RETURN(
-      const auto found,
-      database_->One(FirstInteger,
-                     "SELECT 1 FROM inputs WHERE tenant = ? AND content_digest = ? LIMIT 1",
-                     {tenant, content_digest}));
-  return found.has_value();
-}
-
 Result<std::vector<InputRecord>> Records::ListInputs() const {
   return database_->All(ReadInput, "SELECT * FROM inputs ORDER BY tenant, archive_digest");
 }

@@ -138,8 +138,6 @@ class Records {
   Result<> DeleteInput(const TenantId& tenant, std::string_view archive_digest);
   Result<std::optional<InputRecord>> GetInput(const TenantId& tenant,
                                               std::string_view archive_digest) const;
-  // Whether any of the tenant's archives unpacked to this content. Several may.
-  Result<bool> HasInputContent(const TenantId& tenant, std::string_view content_digest) const;
   Result<std::vector<InputRecord>> ListInputs() const;  // Of all tenants.
 
   Result<> PutLayer(const LayerRecord& layer);

@@ -276,10 +276,8 @@ TEST_F(RecordsTest, KeepsInputsByTenant) {
   Must(Call(&Records::DeleteInput, other, "zip"));
   EXPECT_EQ(Must(reader->GetInput(acme, "zip")), zipped);
   EXPECT_FALSE(Must(reader->GetInput(other, "zip")));
-  EXPECT_TRUE(Must(reader->HasInputContent(acme, "content")));
-  EXPECT_FALSE(Must(reader->HasInputContent(other, "content")));
   Must(Call(&Records::DeleteInput, acme, "zip"));
-  EXPECT_FALSE(Must(reader->HasInputContent(acme, "content")));
+  EXPECT_FALSE(Must(reader->GetInput(acme, "zip")));
 }
 
 TEST_F(RecordsTest, ListsLayersLeastRecentlyUsedFirst) {

@@ -45,7 +45,6 @@ CREATE TABLE inputs (
   size INTEGER NOT NULL,
   PRIMARY KEY (tenant, archive_digest)
 ) STRICT, WITHOUT ROWID;
-CREATE INDEX inputs_by_content ON inputs (tenant, content_digest);
 
 CREATE TABLE layers (
   tenant TEXT NOT NULL,

@@ -116,8 +116,8 @@ def test_importing_again_moves_the_name(daemon, root):
 
 
 def test_an_images_owners_are_kept(container):
-    done = container.run("stat", "-c", "%u:%g:%a", "/etc/shadow", "/home/user", "/tmp")
-    assert done.text.split() == ["0:42:640", "1000:1000:755", "0:0:1777"]
+    done = container.run("stat", "-c", "%u:%g:%a", "/var/mail", "/home/user", "/tmp")
+    assert done.text.split() == ["0:8:2775", "1000:1000:755", "0:0:1777"]
 
 
 @pytest.mark.parametrize("link", ["etc", "etc/passwd", "home", "scratch", "output", "proc", "dev"])
