@@ -1,0 +1,22 @@
+// Other sandboxes, each set up to run /bin/true from the machine's /usr as the `host` image does.
+#pragma once
+
+#include <optional>
+
+#include "check/child.h"
+#include "check/workspace.h"
+
+namespace bulkhead::check {
+
+struct PeerCalls {
+  Call run;
+  std::optional<Call> clean_up;  // Removes what a failed or interrupted `run` left.
+};
+
+// Every namespace, and neither limits nor a seccomp filter.
+Result<PeerCalls> SetUpBubblewrap(const Workspace& workspace);
+
+// Bulkhead's default memory, CPU and process limits, and its list of system calls.
+Result<PeerCalls> SetUpRunc(const Workspace& workspace);
+
+}  // namespace bulkhead::check

@@ -1,0 +1,114 @@
+#include "check/private_daemon.h"
+
+#include <algorithm>
+
+#include "base/ids.h"
+#include "base/self.h"
+#include "base/text.h"
+#include "check/interrupts.h"
+#include "cli/daemon_start.h"
+#include "cli/fields.h"
+#include "cli/text.h"
+#include "model/units.h"
+
+namespace bulkhead::check {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto kPoolTimeout = 2min;
+constexpr auto kPollInterval = 20ms;
+
+bool HasFullPools(const json::value& status) {
+  const json::object* pools = cli::Field(status, "pools").if_object();
+  return pools && std::ranges::all_of(*pools, [](const auto& pool) {
+           return cli::Count(pool.value(), "ready") >= cli::Count(pool.value(), "size");
+         });
+}
+
+}  // namespace
+
+Result<std::unique_ptr<PrivateDaemon>> PrivateDaemon::Start(const Workspace& workspace,
+                                                            std::string_view config) {
+  const std::string name = "state-" + RandomName();
+  const std::string path = workspace.PathOf(name);
+  ASSIGN_OR_RETURN(const Dir state, workspace.dir().MakeDirs(name));
+  RETURN_IF_ERROR(state.WriteFile("config.toml", config));
+  ASSIGN_OR_RETURN(const std::string cli, SiblingProgram("bulkhead"));
+  ASSIGN_OR_RETURN(auto command, cli::DaemonCommand(path, path + "/config.toml"));
+  // So that it does not stay for good if we are killed.
+  command.emplace_back("--exit-when-idle");
+  ASSIGN_OR_RETURN(Child process, Child::Start({command}));
+  std::unique_ptr<PrivateDaemon> daemon(
+      new PrivateDaemon({{cli}, {"BULKHEAD_STATE=" + path}}, std::move(process)));
+  RETURN_IF_ERROR(daemon->AwaitFullPools());
+  return daemon;
+}
+
+PrivateDaemon::~PrivateDaemon() {
+  // A call that found no daemon has started another, which is not our child.
+  if (process_.HasEnded()) RunToCleanUp(Cli({"shutdown"}));
+}
+
+Call PrivateDaemon::Cli(const std::vector<std::string>& arguments) const {
+  Call call = cli_;
+  call.command.insert(call.command.end(), arguments.begin(), arguments.end());
+  return call;
+}
+
+Result<> PrivateDaemon::AwaitFullPools() {
+  const Clock::time_point deadline = Clock::now() + kPoolTimeout;
+  while (Clock::now() < deadline) {
+    ASSIGN_OR_RETURN(const json::value status, Ask({"status"}));
+    if (HasFullPools(status)) return {};
+    RETURN_IF_ERROR(SleepUntil(Clock::now() + kPollInterval));
+  }
+  // A job says why no sandbox can be built.
+  RETURN_IF_ERROR(Time(Cli({"run", "--", "/bin/true"})));
+  return Fail(Code::kTimedOut, "the daemon did not fill its pools within {}",
+              FormatDuration(kPoolTimeout));
+}
+
+Result<std::vector<json::value>> PrivateDaemon::LatestResults(size_t count) {
+  ASSIGN_OR_RETURN(const json::value list, Ask({"jobs", "--limit", std::to_string(count)}));
+  std::vector<json::value> results;
+  for (const json::value& job : cli::List(list, "jobs")) {
+    ASSIGN_OR_RETURN(json::value result, Ask({"show", cli::Text(job, "id")}));
+    results.push_back(std::move(result));
+  }
+  if (results.size() != count) {
+    return Fail(Code::kInternal, "the daemon has kept {} results of {}", results.size(), count);
+  }
+  return results;
+}
+
+Result<uint64_t> PrivateDaemon::PeakResidentBytes() {
+  RETURN_IF_ERROR(RequireAlive());
+  ASSIGN_OR_RETURN(const std::string status,
+                   ReadPath(fmt::format("/proc/{}/status", process_.pid()), kMiB));
+  constexpr std::string_view kLabel = "VmHWM:";
+  for (const std::string_view line : Split(status, '\n')) {
+    if (!line.starts_with(kLabel)) continue;
+    const std::string_view amount = cli::Trimmed(line.substr(kLabel.size()));
+    ASSIGN_OR_RETURN(const uint64_t kibibytes, ParseCount(amount.substr(0, amount.find(' '))));
+    return kibibytes * kKiB;
+  }
+  return Fail(Code::kUnavailable, "the kernel does not report the daemon's peak memory");
+}
+
+Result<> PrivateDaemon::RequireAlive() {
+  if (!process_.HasEnded()) return {};
+  if (!std::exchange(has_died_, true)) RETURN_IF_ERROR(process_.Finish(Fd()));
+  return Fail(Code::kUnavailable, "the daemon exited unasked");
+}
+
+Result<json::value> PrivateDaemon::Ask(std::vector<std::string> arguments) {
+  arguments.emplace_back("--json");
+  const Result<std::string> answer = OutputOf(Cli(arguments));
+  // The daemon's own last words say more than the CLI's, and a successor's answer does not count.
+  RETURN_IF_ERROR(RequireAlive());
+  if (!answer) return Failure(answer.error());
+  return ParseJson(*answer);
+}
+
+}  // namespace bulkhead::check

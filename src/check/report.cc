@@ -1,0 +1,108 @@
+#include "check/report.h"
+
+#include <cmath>
+
+#include "cli/console.h"
+
+namespace bulkhead::check {
+namespace {
+
+double ToMicrosecond(double milliseconds) { return std::round(milliseconds * 1000) / 1000; }
+
+// Down, so that the figure shown is on the same side of its target as the one that was judged.
+double Shown(double value) { return std::floor(value * 100) / 100; }
+
+std::string Cell(double milliseconds) { return fmt::format("{:.2f}", milliseconds); }
+
+cli::Table CallsTable(const std::vector<Series>& all) {
+  cli::Table table{{"", "CONTENDER", "RUNS", "MEDIAN MS", "P95 MS"}};
+  for (const Series& series : all) {
+    if (series.samples_ms.empty()) {
+      table.push_back({"", series.name, "0", "-", "-", "not measured: " + series.not_measured});
+    } else {
+      table.push_back({"", series.name, std::to_string(series.samples_ms.size()),
+                       Cell(Median(series.samples_ms)), Cell(Percentile(series.samples_ms, 95))});
+    }
+  }
+  return table;
+}
+
+cli::Table PhasesTable(const std::vector<Series>& all) {
+  cli::Table table{{"", "IN THE DAEMON, MEDIAN MS"}};
+  for (const Series& series : all) {
+    if (series.phases.empty()) continue;
+    std::vector<std::string>& row = table.emplace_back(std::vector<std::string>{"", series.name});
+    for (const Phase& phase : series.phases) {
+      if (table.size() == 2) table.front().push_back(phase.name);
+      row.push_back(Cell(Median(phase.samples_ms)));
+    }
+  }
+  return table;
+}
+
+cli::Table VerdictsTable(const std::vector<Verdict>& verdicts) {
+  cli::Table table{{"", "FIGURE", "MEASURED", "TARGET"}};
+  for (const Verdict& verdict : verdicts) {
+    const bool is_ratio = verdict.kind == Verdict::Kind::kAtLeastTimes;
+    std::string target = fmt::format("{} {}", is_ratio ? "at least" : "under", verdict.target);
+    if (!verdict.value) {
+      table.push_back({"", verdict.name, "-", std::move(target), "not measured"});
+      continue;
+    }
+    table.push_back(
+        {"", verdict.name,
+         fmt::format("{:.2f} {}", Shown(*verdict.value), is_ratio ? "times as fast" : "MiB"),
+         std::move(target), *verdict.Met() ? "met" : "MISSED"});
+  }
+  return table;
+}
+
+json::object SeriesJson(const Series& series) {
+  json::object object;
+  object["runs"] = series.samples_ms.size();
+  if (series.samples_ms.empty()) {
+    object["not_measured"] = series.not_measured;
+    return object;
+  }
+  object["median_ms"] = ToMicrosecond(Median(series.samples_ms));
+  object["p95_ms"] = Percentile(series.samples_ms, 95);
+  if (series.phases.empty()) return object;
+  json::object& phases = object["timings_ms"].emplace_object();
+  for (const Phase& phase : series.phases) {
+    phases[phase.name] = ToMicrosecond(Median(phase.samples_ms));
+  }
+  return object;
+}
+
+json::object VerdictJson(const Verdict& verdict) {
+  const bool is_ratio = verdict.kind == Verdict::Kind::kAtLeastTimes;
+  json::object object;
+  object["name"] = verdict.name;
+  object["value"] = verdict.value ? json::value(Shown(*verdict.value)) : json::value();
+  object["unit"] = is_ratio ? "times" : "MiB";
+  object[is_ratio ? "at_least" : "under"] = verdict.target;
+  object["met"] = verdict.value ? json::value(*verdict.Met()) : json::value();
+  return object;
+}
+
+}  // namespace
+
+std::string ToText(const Findings& findings) {
+  std::string text = "\n";
+  for (const cli::Table& table : {CallsTable(findings.series), PhasesTable(findings.series),
+                                  VerdictsTable(findings.verdicts)}) {
+    if (table.size() > 1) text += cli::Aligned(table) + "\n";
+  }
+  return text;
+}
+
+json::object ToJson(const Findings& findings) {
+  json::object report;
+  json::object& contenders = report["contenders"].emplace_object();
+  for (const Series& series : findings.series) contenders[series.name] = SeriesJson(series);
+  json::array& targets = report["targets"].emplace_array();
+  for (const Verdict& verdict : findings.verdicts) targets.emplace_back(VerdictJson(verdict));
+  return report;
+}
+
+}  // namespace bulkhead::check

@@ -1,0 +1,20 @@
+// To add a scenario, declare it here and list it in bench_command.cc. Each gets an empty workspace,
+// and fails if a job did not do what its figures claim.
+#pragma once
+
+#include "check/figures.h"
+#include "check/workspace.h"
+
+namespace bulkhead::check {
+
+// start_scenario.cc
+Result<Findings> MeasureStart(const Workspace& workspace, size_t runs);
+
+// cache_scenario.cc
+Result<Findings> MeasureCache(const Workspace& workspace, size_t runs);
+
+// memory_scenarios.cc. A peak needs only one run.
+Result<Findings> MeasureLogs(const Workspace& workspace, size_t runs);
+Result<Findings> MeasureArtifacts(const Workspace& workspace, size_t runs);
+
+}  // namespace bulkhead::check

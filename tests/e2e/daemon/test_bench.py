@@ -1,0 +1,132 @@
+"""`bulkhead bench`: the shape of its report and its tidiness, never the figures."""
+
+import json
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support import DEADLINE, PROGRAMS, eventually
+from support.cli import Completed
+from support.host import loop_devices_below, processes_of
+
+
+class Bench:
+    def __init__(self, folder):
+        self.folder = folder
+
+    def spawn(self, *arguments, **variables):
+        return subprocess.Popen(
+            [PROGRAMS / "bulkhead", "bench", *arguments],
+            env=os.environ | {"TMPDIR": str(self.folder)} | variables,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+        )
+
+    def finish(self, process):
+        try:
+            stdout, stderr = process.communicate(timeout=DEADLINE)
+        finally:
+            process.terminate()
+        return Completed(process.returncode, stdout, stderr)
+
+    def run(self, *arguments, **variables):
+        return self.finish(self.spawn(*arguments, **variables))
+
+    def scenario(self, name, runs, **variables):
+        done = self.run("--only", name, "--runs", str(runs), "--json", **variables)
+        scenarios = json.loads(done.text)["scenarios"]
+        assert list(scenarios) == [name]
+        return scenarios[name]
+
+    def daemons(self):
+        def is_ours(process):
+            try:
+                return bytes(self.folder) in Path(f"/proc/{process.pid}/cmdline").read_bytes()
+            except OSError:
+                return False
+
+        return list(filter(is_ours, processes_of(PROGRAMS / "bulkheadd")))
+
+
+@pytest.fixture
+def bench(tmp_path_factory):
+    """Every run must leave nothing behind."""
+    bench = Bench(tmp_path_factory.mktemp("bench"))
+    yield bench
+    assert not bench.daemons()
+    assert not list(bench.folder.iterdir())
+    eventually(lambda: not loop_devices_below(bench.folder), "the loop devices to go")
+
+
+def test_start_sets_each_ratio_beside_its_target(bench):
+    start = bench.scenario("start", 2)
+    contenders = start["contenders"]
+    assert list(contenders) == ["pooled", "unpooled", "bubblewrap", "runc"]
+    for figures in contenders.values():
+        assert figures["runs"] == 2, figures
+        assert 0 < figures["median_ms"] <= figures["p95_ms"]
+    for name in ("pooled", "unpooled"):
+        assert {"start", "run", "total"} <= contenders[name]["timings_ms"].keys()
+
+    assert {target["name"]: target["at_least"] for target in start["targets"]} == {
+        "pooled against bubblewrap": 1,
+        "pooled against runc": 10,
+        "unpooled against runc": 4,
+    }
+    for target in start["targets"]:
+        ours, peer = (contenders[name]["median_ms"] for name in target["name"].split(" against "))
+        assert target["value"] == pytest.approx(peer / ours, rel=0.01, abs=0.02)
+        assert target["met"] == (target["value"] >= target["at_least"])
+
+
+def test_a_missing_or_broken_peer_is_not_measured(bench, tmp_path):
+    (tmp_path / "bwrap").write_text("#!/bin/sh\necho no namespaces here >&2; exit 1\n")
+    (tmp_path / "bwrap").chmod(0o755)
+    start = bench.scenario("start", 1, PATH=str(tmp_path))
+    assert start["contenders"]["pooled"]["runs"] == 1
+    assert "no namespaces here" in start["contenders"]["bubblewrap"]["not_measured"]
+    assert "PATH" in start["contenders"]["runc"]["not_measured"]
+    assert {(target["value"], target["met"]) for target in start["targets"]} == {(None, None)}
+
+
+def test_cache_prints_tables_and_ignores_the_callers_server(bench, tmp_path):
+    absent = tmp_path / "absent"
+    variables = {"BULKHEAD_URL": f"unix://{absent}", "BULKHEAD_CONFIG": str(absent)}
+    text = bench.run("--only", "cache", "--runs", "1", **variables).text
+    for words in ("MEDIAN", "P95", "prepare", "cached against first", "at least 5"):
+        assert words in text
+
+
+def test_an_interrupt_stops_the_daemons(bench):
+    process = bench.spawn("--only", "start", "--runs", "1000")
+    try:
+        eventually(lambda: list(bench.folder.glob("*/runc/state")), "the peers to start")
+        assert len(bench.daemons()) == 2
+    finally:
+        process.send_signal(signal.SIGINT)
+    done = bench.finish(process)
+    assert (done.status, done.stderr) == (130, b"")
+
+
+def test_a_scenario_that_cannot_run_gives_125(bench):
+    done = bench.run("--only", "logs", "--json", TMPDIR=str(bench.folder / "absent"))
+    assert done.status == 125
+    assert "absent" in json.loads(done.stdout)["scenarios"]["logs"]["error"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["--runs", "0"], "--runs"),
+        (["--runs", "many"], "'many'"),
+        (["--runs"], "needs a value"),
+        (["--only", "strat"], "'start'"),
+        (["--rnus", "1"], "--runs"),
+        (["start"], "too many"),
+    ],
+)
+def test_bad_options_are_refused(bench, arguments, words):
+    bench.run(*arguments).assert_refused(words)
