@@ -8,7 +8,7 @@ include(cmake/targets.cmake)
 
 # A folder may link only folders listed before it.
 foreach(folder IN ITEMS
-    base loop http model config wire guest jail helper control store image gate runtime service api
+    base loop http model config wire jail guest helper control store image gate runtime service api
     daemon cli check)
   add_subdirectory(src/${folder})
 endforeach()

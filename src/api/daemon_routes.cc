@@ -25,15 +25,17 @@ Task<Result<>> Usage(const Call& call) {
 Task<Result<>> Status(const Call& call) {
   const JobRunner& runner = call.service.runner();
   const Capacity& capacity = runner.admission().capacity();
-  const Pool& pool = call.service.pool();
   json::object status;
   status["version"] = Version();
   status["pid"] = getpid();
   status["state_folder"] = call.daemon.state_folder;
   status["jobs"] = Describe(runner.Count());
   status["capacity"] = {{"cpus", Cpus(capacity.millicpus)}, {"memory_bytes", capacity.memory}};
-  status["pools"].emplace_object()["container"] = {{"ready", pool.CountReady()},
-                                                   {"size", pool.size()}};
+  json::object& pools = status["pools"].emplace_object();
+  for (const RuntimeClass name : kRuntimeClasses) {
+    const Pool& pool = call.service.runtimes().pool(name);
+    pools[Name(name)] = {{"ready", pool.CountReady()}, {"size", pool.size()}};
+  }
   return call.Reply(status);
 }
 

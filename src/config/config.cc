@@ -40,13 +40,14 @@ std::string_view NearestKey(std::string_view name, bool is_table) {
 
 Result<std::string> AmountText(const toml::node& node) {
   if (const auto* text = node.as_string()) return text->get();
+  if (const auto* flag = node.as_boolean()) return flag->get() ? "true" : "false";
   if (const auto* integer = node.as_integer()) return std::to_string(integer->get());
   if (const auto* real = node.as_floating_point()) {
     // The parsers of amounts take no exponent.
     const std::string text = fmt::format("{}", real->get());
     return text.contains('e') ? fmt::format("{:f}", real->get()) : text;
   }
-  return Fail(Code::kInvalid, "it must be a number or a string");
+  return Fail(Code::kInvalid, "it must be a number, a string, true or false");
 }
 
 Result<> ApplySetting(const Setting& setting, const toml::node& node, Config& config) {

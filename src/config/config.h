@@ -12,6 +12,34 @@
 
 namespace bulkhead {
 
+// What every runtime class has.
+struct ClassConfig {
+  std::optional<uint64_t> pool;
+  std::string apparmor_profile;
+  std::string selinux_label;
+
+  bool operator==(const ClassConfig&) const = default;
+};
+
+struct GvisorConfig : ClassConfig {
+  std::string path = "runsc";
+  std::string platform = "systrap";
+  bool directfs = true;
+
+  bool operator==(const GvisorConfig&) const = default;
+};
+
+struct MicrovmConfig : ClassConfig {
+  std::string path = "qemu-system-x86_64";
+  std::string kernel = "/usr/local/share/bulkhead/guest-kernel";
+  std::string accelerator = "kvm";
+  bool snapshots = true;
+  uint64_t disk_rate = 512 * kMiB;  // Both are for each second.
+  uint64_t disk_iops = 20'000;
+
+  bool operator==(const MicrovmConfig&) const = default;
+};
+
 struct Config {
   // [capacity]. Empty where the file does not say.
   std::optional<uint64_t> capacity_millicpus;
@@ -28,8 +56,10 @@ struct Config {
   std::chrono::milliseconds idle_exit = std::chrono::minutes(5);
   std::chrono::milliseconds stop_timeout = std::chrono::seconds(10);
 
-  // [runtime.container]
-  uint64_t container_pool = 4;
+  // [runtime.NAME]
+  ClassConfig container;
+  GvisorConfig gvisor;
+  MicrovmConfig microvm;
 
   bool operator==(const Config&) const = default;
 };

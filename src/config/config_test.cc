@@ -40,7 +40,7 @@ TEST(ConfigTest, ReadsEveryKey) {
                         .max_input_files = 7,
                         .idle_exit = 90min,
                         .stop_timeout = 250ms,
-                        .container_pool = 1024};
+                        .container = {.pool = 1024}};
   EXPECT_EQ(Must(Parse(kEveryKey)), expected);
 }
 
@@ -48,7 +48,7 @@ TEST(ConfigTest, KeepsTheDefaultOfEachKeyLeftOut) {
   EXPECT_EQ(Must(Parse("")), Config());
   EXPECT_EQ(Must(Parse("\xef\xbb\xbf")), Config());
   EXPECT_EQ(Must(Parse("[server]\n[runtime]\ncontainer = { pool = 0 }")),
-            Config{.container_pool = 0});
+            Config{.container = {.pool = 0}});
 }
 
 TEST(ConfigTest, ReadsFilesSavedOnWindows) {
@@ -96,9 +96,8 @@ TEST(ConfigTest, NamesTheLineAndTheCauseOfEachMistake) {
 
 TEST(ConfigTest, RefusesWhatThisVersionWouldNotEnforce) {
   for (const char* text :
-       {"[tenants.acme]", "[egress]", "[services.billing]", "[templates.a]", "[runtime.gvisor]",
-        "runtime.microvm.pool = 1", "server.domain = 'a'", "server.tls_cert = 'a'",
-        "server.tls_key = 'a'", "storage.retention = 1"}) {
+       {"[tenants.acme]", "[egress]", "[services.billing]", "[templates.a]", "server.domain = 'a'",
+        "server.tls_cert = 'a'", "server.tls_key = 'a'", "storage.retention = 1"}) {
     EXPECT_THAT(ErrorOf(Parse(text)),
                 AllOf(StartsWith("c.toml:1: "), HasSubstr("is not supported by this version")));
   }
@@ -108,7 +107,7 @@ TEST(ConfigTest, LoadsAFileAndTellsAMissingOneApart) {
   const TempDir folder;
   folder.Write("good.toml", kEveryKey);
   folder.Write("huge.toml", std::string(kMiB + 1, '\n'));
-  EXPECT_EQ(Must(LoadConfig(folder.path() + "/good.toml")).container_pool, 1024);
+  EXPECT_EQ(Must(LoadConfig(folder.path() + "/good.toml")).container.pool, 1024);
   EXPECT_EQ(LoadConfig(folder.path() + "/none.toml").error().system_error, ENOENT);
   EXPECT_EQ(LoadConfig(folder.path() + "/huge.toml").error().code, Code::kTooLarge);
 }

@@ -15,6 +15,45 @@ Result<> Set(Config& config, std::string_view text) {
   return {};
 }
 
+template <auto kSection, auto kField, auto kParse>
+Result<> SetIn(Config& config, std::string_view text) {
+  ASSIGN_OR_RETURN((config.*kSection).*kField, kParse(text));
+  return {};
+}
+
+Result<std::string> OneOf(std::string_view text, std::initializer_list<std::string_view> words) {
+  if (std::ranges::count(words, text) > 0) return std::string(text);
+  std::string listed;
+  for (const std::string_view word : words) listed += fmt::format(", {}", word);
+  return Fail(Code::kInvalid, "{} is not one of {}", Quoted(text), listed.substr(2));
+}
+
+Result<bool> Switch(std::string_view text) {
+  ASSIGN_OR_RETURN(const std::string word, OneOf(text, {"true", "false"}));
+  return word == "true";
+}
+
+Result<std::string> Platform(std::string_view text) {
+  return OneOf(text, {"systrap", "ptrace", "kvm"});
+}
+
+Result<std::string> Accelerator(std::string_view text) { return OneOf(text, {"kvm", "tcg"}); }
+
+Result<std::string> Line(std::string_view text) {
+  if (!text.empty() && text.size() <= 1024 && EscapeLine(text) == text) return std::string(text);
+  return Fail(Code::kInvalid, "{} is not a plain line of 1 to 1024 bytes", Quoted(text));
+}
+
+// The daemon's working folder is not the operator's.
+Result<std::string> AbsolutePath(std::string_view text) {
+  if (!text.starts_with('/')) return Fail(Code::kInvalid, "{} does not start with /", Quoted(text));
+  return Line(text);
+}
+
+Result<std::string> Program(std::string_view text) {
+  return text.contains('/') ? AbsolutePath(text) : Line(text);
+}
+
 template <uint64_t kLeast>
 Result<uint64_t> SizeFrom(std::string_view text) {
   ASSIGN_OR_RETURN(const uint64_t size, ParseSize(text));
@@ -50,13 +89,36 @@ constexpr auto kSettings = std::to_array<Setting>({
     {"storage.max_input_files", Set<&Config::max_input_files, CountBetween<1, 10'000'000>>},
     {"server.idle_exit", Set<&Config::idle_exit, ParseTimeout>},
     {"server.stop_timeout", Set<&Config::stop_timeout, ParseTimeout>},
-    {"runtime.container.pool", Set<&Config::container_pool, CountBetween<0, 1024>>},
+    {"runtime.container.pool",
+     SetIn<&Config::container, &ClassConfig::pool, CountBetween<0, 1024>>},
+    {"runtime.container.apparmor_profile",
+     SetIn<&Config::container, &ClassConfig::apparmor_profile, Line>},
+    {"runtime.container.selinux_label",
+     SetIn<&Config::container, &ClassConfig::selinux_label, Line>},
+    {"runtime.gvisor.pool", SetIn<&Config::gvisor, &ClassConfig::pool, CountBetween<0, 1024>>},
+    {"runtime.gvisor.apparmor_profile",
+     SetIn<&Config::gvisor, &ClassConfig::apparmor_profile, Line>},
+    {"runtime.gvisor.selinux_label", SetIn<&Config::gvisor, &ClassConfig::selinux_label, Line>},
+    {"runtime.gvisor.path", SetIn<&Config::gvisor, &GvisorConfig::path, Program>},
+    {"runtime.gvisor.platform", SetIn<&Config::gvisor, &GvisorConfig::platform, Platform>},
+    {"runtime.gvisor.directfs", SetIn<&Config::gvisor, &GvisorConfig::directfs, Switch>},
+    {"runtime.microvm.pool", SetIn<&Config::microvm, &ClassConfig::pool, CountBetween<0, 1024>>},
+    {"runtime.microvm.apparmor_profile",
+     SetIn<&Config::microvm, &ClassConfig::apparmor_profile, Line>},
+    {"runtime.microvm.selinux_label", SetIn<&Config::microvm, &ClassConfig::selinux_label, Line>},
+    {"runtime.microvm.path", SetIn<&Config::microvm, &MicrovmConfig::path, Program>},
+    {"runtime.microvm.kernel", SetIn<&Config::microvm, &MicrovmConfig::kernel, AbsolutePath>},
+    {"runtime.microvm.accelerator",
+     SetIn<&Config::microvm, &MicrovmConfig::accelerator, Accelerator>},
+    {"runtime.microvm.snapshots", SetIn<&Config::microvm, &MicrovmConfig::snapshots, Switch>},
+    {"runtime.microvm.disk_rate",
+     SetIn<&Config::microvm, &MicrovmConfig::disk_rate, SizeFrom<kMiB>>},
+    {"runtime.microvm.disk_iops",
+     SetIn<&Config::microvm, &MicrovmConfig::disk_iops, CountBetween<10, 10'000'000>>},
 });
 
 constexpr auto kPlanned = std::to_array<std::string_view>({
     "egress",
-    "runtime.gvisor",
-    "runtime.microvm",
     "server.domain",
     "server.tls_cert",
     "server.tls_key",

@@ -6,7 +6,6 @@
 
 #include <csignal>
 
-#include "base/self.h"
 #include "wire/capabilities.h"
 
 namespace bulkhead::guest {
@@ -27,18 +26,20 @@ Result<Fd> WatchChildren() {
 Result<> Agent::Run() {
   ASSIGN_OR_RETURN(const Fd signals, WatchChildren());
   RETURN_IF_ERROR(SetNonBlocking(stream_));
-  wire::AppendFrame(outbox_, wire::GuestMessage(wire::Hello{std::string(Version())}));
+  if (!habitat_.AwaitsWake()) Send(habitat_.Describe());
   std::vector<pollfd> watched;
   while (true) {
     RETURN_IF_ERROR(Flush());
     const auto stream_events = static_cast<short>(outbox_.empty() ? POLLIN : POLLIN | POLLOUT);
     watched = {{.fd = stream_.get(), .events = stream_events},
-               {.fd = signals.get(), .events = POLLIN}};
+               {.fd = signals.get(), .events = POLLIN},
+               {.fd = out_of_memory_ ? -1 : habitat_.MemoryEvents(), .events = POLLPRI}};
     for (const auto& [id, process] : processes_) process.Watch(watched);
     RETURN_IF_ERROR(
         Checked(TEMP_FAILURE_RETRY(poll(watched.data(), watched.size(), -1)), "cannot poll"));
 
-    size_t index = 2;
+    if (watched[1].revents != 0 || watched[2].revents != 0) ReportOutOfMemory();
+    size_t index = 3;
     for (auto& [id, process] : processes_) {
       for (const uint8_t fd : {0, 1, 2}) {
         if (watched[index++].revents != 0) process.Relay(fd);
@@ -92,24 +93,49 @@ Process* Agent::Find(uint32_t id) {
   return found == processes_.end() ? nullptr : &found->second;
 }
 
+void Agent::ReportOutOfMemory() {
+  if (out_of_memory_ || !habitat_.RanOutOfMemory()) return;
+  out_of_memory_ = true;
+  Send(wire::OutOfMemory{});
+}
+
+Result<> Agent::Handle(const wire::Wake& wake) {
+  RETURN_IF_ERROR(habitat_.Wake(wake));
+  Send(habitat_.Describe());
+  return {};
+}
+
+Result<> Agent::Handle(const wire::Furnish& furnish) {
+  RETURN_IF_ERROR(habitat_.Furnish(furnish));
+  Send(wire::Furnished{});
+  return {};
+}
+
+Result<> Agent::Handle(const wire::Collect& collect) {
+  ASSIGN_OR_RETURN(const wire::Collected collected, habitat_.Collect(collect));
+  ReportOutOfMemory();
+  Send(collected);
+  return {};
+}
+
 Result<> Agent::Handle(const wire::Setup& setup) {
   RETURN_IF_ERROR(wire::LimitBoundingSet(setup.allow_root ? wire::kRootCapabilities : 0));
-  RETURN_IF_ERROR(
-      wire::SetCapabilities(setup.allow_root ? wire::kRootCapabilities : wire::kAgentCapabilities));
+  RETURN_IF_ERROR(wire::SetCapabilities(
+      (setup.allow_root ? wire::kRootCapabilities : wire::kAgentCapabilities) |
+      habitat_.CapabilitiesToCollect()));
   set_up_ = true;
   return {};
 }
 
 Result<> Agent::Handle(const wire::Exec& exec) {
   if (!set_up_ || exec.arguments.empty()) return Fail(Code::kInvalid, "a command came too early");
-  Result<Child> child = Spawn(exec, cgroup_);
+  Result<Child> child = Spawn(exec, habitat_.bounds());
   if (child) {
     processes_.try_emplace(exec.process, exec.process, std::move(*child), exec.window, outbox_);
   } else {
-    wire::AppendFrame(outbox_,
-                      wire::GuestMessage(wire::Exited{.process = exec.process,
-                                                      .failed_at = wire::StartStage::kSpawn,
-                                                      .system_error = child.error().system_error}));
+    Send(wire::Exited{.process = exec.process,
+                      .failed_at = wire::StartStage::kSpawn,
+                      .system_error = child.error().system_error});
   }
   return {};
 }

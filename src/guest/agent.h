@@ -4,6 +4,7 @@
 #include <string>
 
 #include "base/fd.h"
+#include "guest/habitat.h"
 #include "guest/process.h"
 #include "guest/spawn.h"
 #include "wire/frames.h"
@@ -14,7 +15,7 @@ namespace bulkhead::guest {
 // Serves the daemon's requests and reaps orphans, on one thread.
 class Agent {
  public:
-  Agent(const Fd& stream, WorkloadCgroup cgroup) : stream_(stream), cgroup_(std::move(cgroup)) {}
+  Agent(const Fd& stream, Habitat& habitat) : stream_(stream), habitat_(habitat) {}
 
   // Returns when the stream ends. The agent then exits, and the kernel kills all that is left.
   Result<> Run();
@@ -26,6 +27,12 @@ class Agent {
   void Reap(const Fd& signals);
   Process* Find(uint32_t id);
 
+  void Send(const wire::GuestMessage& message) { wire::AppendFrame(outbox_, message); }
+  void ReportOutOfMemory();
+
+  Result<> Handle(const wire::Wake& wake);
+  Result<> Handle(const wire::Furnish& furnish);
+  Result<> Handle(const wire::Collect& collect);
   Result<> Handle(const wire::Setup& setup);
   Result<> Handle(const wire::Exec& exec);
   Result<> Handle(const wire::Data& data);
@@ -33,10 +40,11 @@ class Agent {
   Result<> Handle(const wire::CloseStdin& close);
 
   const Fd& stream_;
-  WorkloadCgroup cgroup_;
+  Habitat& habitat_;
   wire::FrameReader inbox_{wire::kMaxHostFrameBytes};
   std::string outbox_;
   bool set_up_ = false;
+  bool out_of_memory_ = false;
   std::map<uint32_t, Process> processes_;
 };
 

@@ -2,14 +2,17 @@
 //
 //   bulkhead-guest cgroup2        descriptor 4 is the workload's cgroup
 //   bulkhead-guest cgroup1 N      the N descriptors from 4 on are its `tasks` files
+//   bulkhead-guest gvisor
+//   bulkhead-guest microvm        as init, which finds its stream by itself
 #include <fcntl.h>
 #include <sys/prctl.h>
+#include <unistd.h>
 
 #include <cstdlib>
 #include <span>
 
+#include "base/log.h"
 #include "guest/agent.h"
-#include "wire/frames.h"
 
 namespace bulkhead::guest {
 namespace {
@@ -19,27 +22,33 @@ Result<Fd> Inherit(int number) {
   return Fd(number);
 }
 
-Result<WorkloadCgroup> InheritCgroup(std::span<char*> arguments) {
+Result<std::unique_ptr<Habitat>> Settle(Fd& stream, std::span<char*> arguments) {
   constexpr int kFirst = wire::kGuestStreamFd + 1;
   const std::string_view mode = arguments.empty() ? "" : arguments[0];
-  WorkloadCgroup cgroup;
+  if (mode == "microvm" && getpid() == 1) return BootMicrovm(stream);
+  ASSIGN_OR_RETURN(stream, Inherit(wire::kGuestStreamFd));
+  if (mode == "gvisor") return MakeGvisorHabitat();
+
+  auto container = std::make_unique<Habitat>();
+  WorkloadBounds& bounds = container->bounds();
   if (mode == "cgroup2") {
-    ASSIGN_OR_RETURN(cgroup.folder, Inherit(kFirst));
+    ASSIGN_OR_RETURN(bounds.cgroup, Inherit(kFirst));
+    bounds.deny_clone3 = true;
   } else if (mode == "cgroup1" && arguments.size() == 2) {
     for (int i = 0; i < std::atoi(arguments[1]); ++i) {
-      ASSIGN_OR_RETURN(cgroup.task_files.emplace_back(), Inherit(kFirst + i));
+      ASSIGN_OR_RETURN(bounds.task_files.emplace_back(), Inherit(kFirst + i));
     }
   } else {
     return Fail(Code::kInvalid, "bulkhead-guest is started by bulkhead-jail, not by hand");
   }
-  return cgroup;
+  return container;
 }
 
-Result<> Serve(const Fd& stream, std::span<char*> arguments) {
+Result<> Serve(Fd& stream, std::span<char*> arguments) {
   RETURN_IF_ERROR(Checked(prctl(PR_SET_DUMPABLE, 0UL), "cannot make the agent undumpable"));
   prctl(PR_SET_NAME, "bulkhead-guest");
-  ASSIGN_OR_RETURN(WorkloadCgroup cgroup, InheritCgroup(arguments));
-  return Agent(stream, std::move(cgroup)).Run();
+  ASSIGN_OR_RETURN(const std::unique_ptr<Habitat> habitat, Settle(stream, arguments));
+  return Agent(stream, *habitat).Run();
 }
 
 }  // namespace
@@ -47,11 +56,11 @@ Result<> Serve(const Fd& stream, std::span<char*> arguments) {
 
 int main(int argc, char** argv) {
   using namespace bulkhead;
-  const Result<Fd> stream = guest::Inherit(wire::kGuestStreamFd);
-  if (!stream) return 2;
-  const Result<> served = guest::Serve(*stream, std::span(argv, argc).subspan(1));
+  Fd stream;
+  const Result<> served = guest::Serve(stream, std::span(argv, argc).subspan(1));
   if (served) return 0;
   std::string last_words;
   wire::AppendFrame(last_words, wire::GuestMessage(wire::Fault{served.error().message}));
-  return WriteAll(*stream, last_words) ? 1 : 2;
+  if (!stream || !WriteAll(stream, last_words)) LogIfError(served);
+  return 1;
 }

@@ -6,6 +6,7 @@
 #include <linux/sched.h>
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -34,10 +35,13 @@ Result<> DenyClone3() {
   return Checked(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter), "cannot load a filter");
 }
 
-Result<> Detach(const std::array<Fd, 3>& stdio, const WorkloadCgroup& cgroup) {
+Result<> Detach(const std::array<Fd, 3>& stdio, const WorkloadBounds& bounds) {
   // "0" moves just this thread, which spares the kernel a wait of several milliseconds.
-  for (const Fd& tasks : cgroup.task_files) RETURN_IF_ERROR(WriteAll(tasks, "0"));
-  if (cgroup.folder) RETURN_IF_ERROR(DenyClone3());
+  for (const Fd& tasks : bounds.task_files) RETURN_IF_ERROR(WriteAll(tasks, "0"));
+  if (bounds.deny_clone3) RETURN_IF_ERROR(DenyClone3());
+  if (const rlimit most{bounds.max_processes, bounds.max_processes}; most.rlim_max > 0) {
+    RETURN_IF_ERROR(Checked(setrlimit(RLIMIT_NPROC, &most), "cannot limit processes"));
+  }
   RETURN_IF_ERROR(Checked(setsid(), "cannot start a session"));
   for (int number = 0; number < 3; ++number) {
     RETURN_IF_ERROR(Checked(dup2(stdio[number].get(), number), "cannot set a descriptor"));
@@ -53,7 +57,7 @@ Result<> BecomeUser(const wire::Exec& exec) {
   RETURN_IF_ERROR(Checked(setgroups(exec.groups.size(), exec.groups.data()), "cannot set groups"));
   RETURN_IF_ERROR(Checked(setresgid(exec.gid, exec.gid, exec.gid), "cannot set the group"));
   RETURN_IF_ERROR(Checked(setresuid(exec.uid, exec.uid, exec.uid), "cannot set the user"));
-  // The agent is not uid 0, so the change of user took no capability away.
+  // Unless the agent is uid 0, the change of user took no capability away.
   return wire::SetCapabilities(exec.uid == 0 ? wire::kRootCapabilities : 0);
 }
 
@@ -72,8 +76,8 @@ Result<> EnterWorkdir(const std::string& path) {
 
 // Returns only if the program could not be started.
 StartFailure BecomeWorkload(const wire::Exec& exec, const std::array<Fd, 3>& stdio,
-                            const WorkloadCgroup& cgroup) {
-  if (const Result<> done = Detach(stdio, cgroup); !done) {
+                            const WorkloadBounds& bounds) {
+  if (const Result<> done = Detach(stdio, bounds); !done) {
     return {StartStage::kSpawn, done.error().system_error};
   }
   if (const Result<> done = BecomeUser(exec); !done) {
@@ -89,11 +93,11 @@ StartFailure BecomeWorkload(const wire::Exec& exec, const std::array<Fd, 3>& std
   return {StartStage::kProgram, errno};
 }
 
-long Fork(const WorkloadCgroup& cgroup) {
-  if (!cgroup.folder) return fork();
+long Fork(const WorkloadBounds& bounds) {
+  if (!bounds.cgroup) return fork();
   clone_args arguments{.flags = CLONE_INTO_CGROUP,
                        .exit_signal = SIGCHLD,
-                       .cgroup = static_cast<uint64_t>(cgroup.folder.get())};
+                       .cgroup = static_cast<uint64_t>(bounds.cgroup.get())};
   return syscall(SYS_clone3, &arguments, sizeof arguments);
 }
 
@@ -108,7 +112,7 @@ Result<> Connect(Fd& ours, Fd& theirs, bool they_read) {
 
 }  // namespace
 
-Result<Child> Spawn(const wire::Exec& exec, const WorkloadCgroup& cgroup) {
+Result<Child> Spawn(const wire::Exec& exec, const WorkloadBounds& bounds) {
   Child child;
   std::array<Fd, 3> stdio;
   if (exec.open_stdin) {
@@ -124,10 +128,10 @@ Result<Child> Spawn(const wire::Exec& exec, const WorkloadCgroup& cgroup) {
   }
   ASSIGN_OR_RETURN(FdPair report, MakePipe());
 
-  const long pid = Fork(cgroup);
+  const long pid = Fork(bounds);
   RETURN_IF_ERROR(Checked(pid, "cannot fork"));
   if (pid == 0) {
-    const StartFailure failure = BecomeWorkload(exec, stdio, cgroup);
+    const StartFailure failure = BecomeWorkload(exec, stdio, bounds);
     _exit(write(report.second.get(), &failure, sizeof failure) > 0 ? 127 : 126);
   }
   child.pid = static_cast<pid_t>(pid);

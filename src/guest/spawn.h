@@ -11,10 +11,12 @@
 
 namespace bulkhead::guest {
 
-// The way into the cgroup that bounds the workload, which the agent itself stays out of.
-struct WorkloadCgroup {
-  Fd folder;                   // cgroup v2
-  std::vector<Fd> task_files;  // cgroup v1
+// The way into what bounds the workload, which the agent itself stays out of.
+struct WorkloadBounds {
+  Fd cgroup;                   // v2
+  std::vector<Fd> task_files;  // v1
+  bool deny_clone3 = false;
+  uint64_t max_processes = 0;  // Of one user, where there is no cgroup.
 };
 
 struct StartFailure {
@@ -31,6 +33,6 @@ struct Child {
 };
 
 // Returns without waiting for the program to load.
-Result<Child> Spawn(const wire::Exec& exec, const WorkloadCgroup& cgroup);
+Result<Child> Spawn(const wire::Exec& exec, const WorkloadBounds& bounds);
 
 }  // namespace bulkhead::guest

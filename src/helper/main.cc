@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "helper/archive_reader.h"
+#include "helper/guest_tree.h"
 #include "helper/syscall_filter.h"
 #include "helper/unpack.h"
 
@@ -15,23 +16,23 @@ Result<wire::UnpackRequest> ReadRequest(const Fd& control) {
   std::array<char, 256> packet{};
   ASSIGN_OR_RETURN(const size_t size, ReadSome(control, packet));
   const auto request = wire::Decode<wire::UnpackRequest>({packet.data(), size});
-  if (!request || request->kind > wire::TreeKind::kRoot) {
+  if (!request || request->kind > wire::TreeKind::kGuestTree) {
     return Fail(Code::kInternal, "the archive helper got a malformed request");
   }
   return request;
 }
 
-Result<> Confine() {
-  RETURN_IF_ERROR(PrepareToReadArchives());
-  return InstallSyscallFilter();
-}
-
 Result<> Serve(const Fd& control) {
-  const Result<> confined = Confine();
-  // Read even after a failure: leaving a packet unread would reset the socket and lose the reply.
   ASSIGN_OR_RETURN(const wire::UnpackRequest request, ReadRequest(control));
-  RETURN_IF_ERROR(confined);
-  return Unpack(Fd(wire::kHelperArchiveFd), Dir(Fd(wire::kHelperTargetFd)), request);
+  const Fd archive(wire::kHelperArchiveFd);
+  const Dir target{Fd(wire::kHelperTargetFd)};
+  if (request.kind == wire::TreeKind::kGuestTree) {
+    RETURN_IF_ERROR(InstallSyscallFilter(/*with_special_files=*/true));
+    return UnpackGuestTree(archive, target, request.limits);
+  }
+  RETURN_IF_ERROR(PrepareToReadArchives());
+  RETURN_IF_ERROR(InstallSyscallFilter());
+  return Unpack(archive, target, request);
 }
 
 int Run() {

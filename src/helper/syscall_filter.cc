@@ -57,7 +57,7 @@ Result<> Succeeded(int status) {
 
 }  // namespace
 
-Result<> InstallSyscallFilter() {
+Result<> InstallSyscallFilter(bool with_special_files) {
   const std::unique_ptr<void, decltype(&seccomp_release)> filter(
       seccomp_init(SCMP_ACT_ERRNO(ENOSYS)), seccomp_release);
   if (!filter) return Succeeded(-ENOMEM);
@@ -71,6 +71,11 @@ Result<> InstallSyscallFilter() {
   RETURN_IF_ERROR(allow_if(SCMP_SYS(mmap), {2, SCMP_CMP_MASKED_EQ, PROT_EXEC, 0}));
   // zlib wants a descriptor of its own.
   RETURN_IF_ERROR(allow_if(SCMP_SYS(fcntl), {1, SCMP_CMP_EQ, F_DUPFD_CLOEXEC, 0}));
+  // FIFOs, whiteouts and an overlay's marks. A real device would take a capability that it lacks.
+  for (const int call : {SCMP_SYS(mknodat), SCMP_SYS(fsetxattr)}) {
+    if (!with_special_files) break;
+    RETURN_IF_ERROR(Succeeded(seccomp_rule_add(filter.get(), SCMP_ACT_ALLOW, call, 0)));
+  }
   // This sets no_new_privs too.
   return Succeeded(seccomp_load(filter.get()));
 }

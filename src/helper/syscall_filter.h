@@ -6,6 +6,7 @@ namespace bulkhead::helper {
 
 // Confines the calling process, which must have one thread, to the system calls that unpacking
 // needs. Every other fails with ENOSYS. There is no way back.
-Result<> InstallSyscallFilter();
+// `with_special_files` adds what UnpackGuestTree needs.
+Result<> InstallSyscallFilter(bool with_special_files = false);
 
 }  // namespace bulkhead::helper

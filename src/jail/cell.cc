@@ -2,6 +2,7 @@
 
 #include <grp.h>
 #include <sched.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -10,6 +11,7 @@
 #include <csignal>
 
 #include "base/log.h"
+#include "jail/labels.h"
 #include "jail/mounts.h"
 
 namespace bulkhead::jail {
@@ -61,8 +63,8 @@ Result<> DropPrivileges(const Inmate& inmate, const Fd& user_namespace) {
 
 }  // namespace
 
-Cell::Cell(const Instance& instance, std::string name)
-    : instance_(instance), name_(std::move(name)) {}
+Cell::Cell(const Instance& instance, std::string name, wire::SecurityLabels labels)
+    : instance_(instance), name_(std::move(name)), labels_(std::move(labels)) {}
 
 Cell::~Cell() {
   process_.Kill();
@@ -99,6 +101,10 @@ Result<> Cell::Admit(const Inmate& inmate) {
     RETURN_IF_ERROR(agent_.LimitMemory(kAgentMemory));
     RETURN_IF_ERROR(agent_.LimitPids(kAgentPids));
   }
+  if (inmate.heard) {
+    // It counts against the writer's memory limit, and never blocks.
+    ASSIGN_OR_RETURN(complaints_, Own(memfd_create("stderr", MFD_CLOEXEC), "cannot make a log"));
+  }
   const Cgroup& home = inmate.beside_limits ? agent_ : work_;
   // These are made before the process enters its user namespace, so they belong to the host's:
   // no capability inside the sandbox has any power over them.
@@ -122,6 +128,7 @@ Result<> Cell::Enter(const Inmate& inmate) const {
   // If the host itself runs short, sandboxes go first.
   ASSIGN_OR_RETURN(const Fd score, OpenPath("/proc/self/oom_score_adj", O_WRONLY));
   RETURN_IF_ERROR(WriteAll(score, "1000"));
+  RETURN_IF_ERROR(ApplyAtExec(labels_));
   ASSIGN_OR_RETURN(const Fd null, OpenPath("/dev/null", O_RDWR));
 
   umask(0);
@@ -136,6 +143,7 @@ Result<> Cell::Enter(const Inmate& inmate) const {
   RETURN_IF_ERROR(DropPrivileges(inmate, namespaces_.user));
   if (inmate.filter) RETURN_IF_ERROR(inmate.filter->Load());
   std::vector<int> fds(3, null.get());
+  if (complaints_) fds[1] = fds[2] = complaints_.get();
   fds.insert(fds.end(), inmate.fds.begin(), inmate.fds.end());
   return Execute(inmate.program, inmate.arguments, fds);
 }
@@ -154,6 +162,15 @@ Result<std::vector<Fd>> Cell::OpenWayIntoWork() const {
   std::vector<Fd> way;
   ASSIGN_OR_RETURN(way.emplace_back(), alone.OpenBeneath(".", O_RDONLY | O_DIRECTORY));
   return way;
+}
+
+std::string Cell::Complaint() const {
+  constexpr size_t kMostBytes = 400;
+  if (!complaints_) return "";
+  // The first words name the cause, and a stack trace follows them.
+  std::string text(kMostBytes, '\0');
+  text.resize(ReadAt(complaints_, text, 0).value_or(0));
+  return text;
 }
 
 Result<wire::Meter> Cell::Measure() const {

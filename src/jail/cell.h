@@ -19,12 +19,14 @@ namespace bulkhead::jail {
 struct Inmate {
   const Fd& program;
   std::vector<std::string> arguments;
-  std::vector<int> fds;  // From descriptor 3 on. 0 to 2 are /dev/null.
+  std::vector<int> fds;  // From descriptor 3 on. 0 is /dev/null.
   uint32_t id = 0;       // User and group, inside.
   wire::Capabilities capabilities = 0;
   const SyscallFilter* filter = nullptr;
   // True for an agent, which runs beside the memory and process limits and not within them.
   bool beside_limits = false;
+  // Keeps what it writes to 1 and 2, for Complaint. Otherwise they are /dev/null too.
+  bool heard = false;
   // Fills the empty tmpfs that becomes the root. Runs inside the new namespaces, as host root.
   std::function<Result<>(const Dir& root)> furnish;
 };
@@ -37,7 +39,7 @@ struct Inmate {
 //   <name>/agent    small fixed limits
 class Cell {
  public:
-  Cell(const Instance& instance, std::string name);
+  Cell(const Instance& instance, std::string name, wire::SecurityLabels labels);
   Cell(const Cell&) = delete;
   Cell& operator=(const Cell&) = delete;
   ~Cell();
@@ -52,6 +54,8 @@ class Cell {
   Result<std::vector<Fd>> OpenWayIntoWork() const;
 
   Result<wire::Meter> Measure() const;
+  // What an inmate that is heard has said.
+  std::string Complaint() const;
 
   const Instance& instance() const { return instance_; }
   const std::string& name() const { return name_; }
@@ -59,12 +63,15 @@ class Cell {
   const Fd& user_namespace() const { return namespaces_.user; }
   const Cgroup& work() const { return work_; }
   Process& process() { return process_; }
+  const Process& process() const { return process_; }
 
  private:
   Result<> Enter(const Inmate& inmate) const;
 
   const Instance& instance_;
   std::string name_;
+  wire::SecurityLabels labels_;
+  Fd complaints_;
   std::optional<IdLease> ids_;
   Cgroup group_;
   Cgroup agent_;

@@ -4,8 +4,8 @@
 #include <sched.h>
 #include <sys/socket.h>
 
-#include "base/rollback.h"
 #include "jail/furnishings.h"
+#include "jail/mount_door.h"
 #include "jail/mounts.h"
 #include "jail/occupant.h"
 #include "jail/root_fs.h"
@@ -24,10 +24,7 @@ Result<> Furnish(const Dir& root) {
 Result<> MoveIn(const std::vector<RootFs::Mount>& mounts) {
   ASSIGN_OR_RETURN(const Dir waiting_room, Dir::Open("/"));
   const Dir& root = mounts[0].mount;
-  RETURN_IF_ERROR(AttachMount(root, waiting_room, "job"));
-  for (const RootFs::Mount& entry : std::span(mounts).subspan(1)) {
-    RETURN_IF_ERROR(AttachMount(entry.mount, root, entry.path));
-  }
+  RETURN_IF_ERROR(RootFs::Install(mounts, waiting_room, "job"));
   for (const char* path : {"proc", "dev"}) {
     ASSIGN_OR_RETURN(const Dir mount, waiting_room.OpenDir(path));
     RETURN_IF_ERROR(AttachMount(mount, root, path));
@@ -61,19 +58,14 @@ class Container final : public Occupant {
     // Meanwhile the agent's process builds its root.
     RETURN_IF_ERROR(files_.Prepare(expected_.disk));
     RETURN_IF_ERROR(cell_.process().AwaitBody());
-    ASSIGN_OR_RETURN(own_mounts_, OpenPath("/proc/self/ns/mnt", O_RDONLY));
-    ASSIGN_OR_RETURN(sandbox_mounts_,
-                     OpenPath(fmt::format("/proc/{}/ns/mnt", cell_.process().pid()), O_RDONLY));
+    RETURN_IF_ERROR(door_.Open(cell_.process().pid()));
     return std::move(stream.first);
   }
 
   Result<> Attach(const wire::Attach& job) override {
     RETURN_IF_ERROR(cell_.Limit(job.resources));
     ASSIGN_OR_RETURN(const std::vector<RootFs::Mount> mounts, files_.Assemble(job));
-    RETURN_IF_ERROR(Checked(setns(sandbox_mounts_.get(), CLONE_NEWNS), "cannot enter the sandbox"));
-    // The keeper is the host's root, and must not stay where a tenant's files are the root.
-    const Rollback leave([&] { CHECK(setns(own_mounts_.get(), CLONE_NEWNS) == 0); });
-    RETURN_IF_ERROR(MoveIn(mounts));
+    RETURN_IF_ERROR(door_.Visit([&] { return MoveIn(mounts); }));
     attached_ = true;
     return {};
   }
@@ -85,9 +77,7 @@ class Container final : public Occupant {
  private:
   Cell& cell_;
   wire::Resources expected_;
-  Fd own_mounts_;
-  // Also keeps the unmounting out of the last process's exit, which the daemon is waiting for.
-  Fd sandbox_mounts_;
+  MountDoor door_;
   RootFs files_;
   bool attached_ = false;
 };

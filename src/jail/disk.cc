@@ -19,10 +19,8 @@ constexpr uint64_t kSmallestCapacity = uint64_t{64} << 20;
 // Room for folders and extent trees, so that files that add up to the limit do fit.
 constexpr uint64_t kSlack = 256 * 1024;
 
-Result<Fd> Format(const Dir& templates, const std::string& name, uint64_t capacity) {
+Result<Fd> Format(const Dir& templates, uint64_t size) {
   ASSIGN_OR_RETURN(Fd file, templates.OpenBeneath(".", O_RDWR | O_TMPFILE));
-  // Inode tables take a thirty-second, and ext4 holds back a little more.
-  const uint64_t size = capacity + capacity / 16 + (uint64_t{32} << 20);
   RETURN_IF_ERROR(Checked(ftruncate(file.get(), static_cast<off_t>(size)), "cannot size a disk"));
   // The disk is never read again after a crash, so it needs no journal, backups or checksums.
   RETURN_IF_ERROR(
@@ -30,20 +28,22 @@ Result<Fd> Format(const Dir& templates, const std::string& name, uint64_t capaci
                "-O", "^has_journal,^resize_inode,^metadata_csum,uninit_bg,sparse_super2", "-E",
                "nodiscard,lazy_itable_init=1,num_backup_sb=0,root_owner=0:0", "/proc/self/fd/3"},
               "e2fsprogs", {file.get()}));
+  return file;
+}
+
+// An empty filesystem in a file of `size` bytes, formatted only once.
+Result<Fd> OpenTemplate(const Dir& templates, uint64_t size) {
+  const std::string name = fmt::format("ext4-v1-{}k", size >> 10);
+  if (Result<Fd> ready = templates.OpenBeneath(name, O_RDONLY)) return ready;
+  ASSIGN_OR_RETURN(const Dir lock, templates.OpenDir("."));
+  RETURN_IF_ERROR(Checked(flock(lock.get(), LOCK_EX), "cannot lock the disk templates"));
+  if (Result<Fd> ready = templates.OpenBeneath(name, O_RDONLY)) return ready;
+  ASSIGN_OR_RETURN(Fd file, Format(templates, size));
   RETURN_IF_ERROR(Checked(fsync(file.get()), "cannot write a disk template"));
   RETURN_IF_ERROR(Checked(
       linkat(AT_FDCWD, PathOf(file).c_str(), templates.get(), name.c_str(), AT_SYMLINK_FOLLOW),
       "cannot keep a disk template"));
   return file;
-}
-
-Result<Fd> OpenTemplate(const Dir& templates, uint64_t capacity) {
-  const std::string name = fmt::format("ext4-v1-{}m", capacity >> 20);
-  if (Result<Fd> ready = templates.OpenBeneath(name, O_RDONLY)) return ready;
-  ASSIGN_OR_RETURN(const Dir lock, templates.OpenDir("."));
-  RETURN_IF_ERROR(Checked(flock(lock.get(), LOCK_EX), "cannot lock the disk templates"));
-  if (Result<Fd> ready = templates.OpenBeneath(name, O_RDONLY)) return ready;
-  return Format(templates, name, capacity);
 }
 
 struct LoopDevice {
@@ -74,10 +74,23 @@ Result<LoopDevice> AttachLoop(const Fd& backing) {
 
 }  // namespace
 
+Result<> FormatGuestDisk(const Dir& templates, const Fd& empty_file, uint64_t bytes) {
+  // ext4 holds back a fiftieth, up to 16 MiB. Inode tables take a thirty-second of the whole, and
+  // each 128 MiB has two blocks of bitmaps.
+  const uint64_t data = bytes + std::min(bytes / 45, uint64_t{16} << 20) + kSlack;
+  const uint64_t size = (data + data / 31 + data / 8192) / kBlock * kBlock;
+  // Keeping only round sizes bounds how many templates there are.
+  ASSIGN_OR_RETURN(const Fd blank, std::has_single_bit(bytes) ? OpenTemplate(templates, size)
+                                                              : Format(templates, size));
+  return CopySparse(blank, empty_file);
+}
+
 Result<Disk> Disk::Create(const Dir& templates, const Dir& folder, std::string name,
                           uint64_t bytes) {
   Disk disk(folder, std::move(name), std::bit_ceil(std::max(bytes, kSmallestCapacity)));
-  ASSIGN_OR_RETURN(const Fd blank, OpenTemplate(templates, disk.capacity_));
+  // Inode tables take a thirty-second, and ext4 holds back a little more.
+  ASSIGN_OR_RETURN(const Fd blank, OpenTemplate(templates, disk.capacity_ + disk.capacity_ / 16 +
+                                                               (uint64_t{32} << 20)));
   ASSIGN_OR_RETURN(disk.backing_, folder.OpenBeneath(disk.name_, O_RDWR | O_CREAT | O_EXCL));
   RETURN_IF_ERROR(CopySparse(blank, disk.backing_));
   ASSIGN_OR_RETURN(const LoopDevice device, AttachLoop(disk.backing_));

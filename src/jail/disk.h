@@ -7,6 +7,10 @@
 
 namespace bulkhead::jail {
 
+// Writes an empty filesystem with about `bytes` free, for a microVM. The host never mounts it, so
+// the file's own size has to be the limit.
+Result<> FormatGuestDisk(const Dir& templates, const Fd& empty_file, uint64_t bytes);
+
 // A sandbox's writable space: an ext4 filesystem of its own in a sparse file. Unlike a tmpfs it
 // takes none of the job's memory, and unlike a quota it needs nothing of the host's filesystem.
 class Disk {

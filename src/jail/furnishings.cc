@@ -9,6 +9,7 @@
 #include <array>
 #include <cstring>
 
+#include "base/rollback.h"
 #include "jail/mounts.h"
 
 namespace bulkhead::jail {
@@ -47,6 +48,17 @@ Result<> MakeFolder(const Dir& parent, const char* name, mode_t mode) {
   return {};
 }
 
+Result<> LayOutDisk(const Dir& disk) {
+  const mode_t mask = umask(0);
+  const Rollback restore([&] { umask(mask); });
+  // Mount points lie in the topmost layer, where no image can turn one into a symlink.
+  for (const char* path : {"upper", "work", "output", "upper/proc", "upper/dev", "upper/sys",
+                           "upper/tmp", "upper/input", "upper/output", "upper/scratch"}) {
+    RETURN_IF_ERROR(MakeFolder(disk, path));
+  }
+  return MakeFolder(disk, "tmp", 01777);
+}
+
 Result<> AddProc(const Dir& root) {
   ASSIGN_OR_RETURN(const Dir proc, MountOnNewFolder(root, "proc", "proc", {}, kNoPrograms));
   RETURN_IF_ERROR(MakeFolder(root, "empty", 0555));
@@ -65,7 +77,7 @@ Result<> AddProc(const Dir& root) {
   return {};
 }
 
-Result<> AddDevices(const Dir& root) {
+Result<> AddDevices(const Dir& root, bool with_kvm) {
   constexpr unsigned kForDevices = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC;
   ASSIGN_OR_RETURN(const Dir dev,
                    MountOnNewFolder(root, "dev", "tmpfs", {"mode=755", "size=64k"}, kForDevices));
@@ -80,6 +92,9 @@ Result<> AddDevices(const Dir& root) {
     if (mknodat(dev.get(), name, S_IFCHR | 0666, makedev(major, minor)) != 0) {
       return FailErrno("cannot create /dev/{}", name);
     }
+  }
+  if (with_kvm && mknodat(dev.get(), "kvm", S_IFCHR | 0666, makedev(10, 232)) != 0) {
+    return FailErrno("cannot create /dev/kvm");
   }
   RETURN_IF_ERROR(Link(dev, "fd", "/proc/self/fd"));
   RETURN_IF_ERROR(Link(dev, "stdin", "/proc/self/fd/0"));

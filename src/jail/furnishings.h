@@ -8,12 +8,16 @@ namespace bulkhead::jail {
 // A new folder, for something to be mounted on.
 Result<> MakeFolder(const Dir& parent, const char* name, mode_t mode = 0755);
 
+// The folders of a new disk: an overlay's upper and work, with its mount points, tmp and output.
+Result<> LayOutDisk(const Dir& disk);
+
 // /proc, showing the cell's processes. What would describe or change the host is masked.
 // Comes after AddDevices.
 Result<> AddProc(const Dir& root);
 
 // A read-only /dev of null, zero, full, random, urandom, tty, and private pts and shm.
-Result<> AddDevices(const Dir& root);
+// `with_kvm` is for a VMM or a Sentry, and never for a workload.
+Result<> AddDevices(const Dir& root, bool with_kvm = false);
 
 // The host's /usr, read-only, with the links that let a dynamic program start.
 Result<> AddHostPrograms(const Dir& root);

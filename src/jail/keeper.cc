@@ -59,6 +59,17 @@ class Keeper {
     return {};
   }
 
+  Result<> Handle(const wire::Rest& /*request*/) {
+    return started_ ? occupant_.Rest() : Result<>();
+  }
+
+  Result<> Handle(const wire::Save& /*request*/) {
+    if (!started_) return Fail(Code::kInternal, "the sandbox never started");
+    RETURN_IF_ERROR(occupant_.Save());
+    Reply(wire::Attached{});
+    return {};
+  }
+
   // The stop is reported whatever else fails, after the failure.
   Result<> Handle(const wire::Stop& /*request*/) {
     cell_.process().Kill();
@@ -68,7 +79,7 @@ class Keeper {
     ReportIfFailed(remains);
     std::vector<int> fds;
     for (size_t i = 0; remains && i < remains->size(); ++i) fds.push_back((*remains)[i].get());
-    Reply(wire::Stopped{meter.value_or(wire::Meter())}, fds);
+    Reply(wire::Stopped{meter.value_or(wire::Meter()), cell_.Complaint()}, fds);
     return {};
   }
 

@@ -10,6 +10,7 @@
 #include <map>
 
 #include "base/log.h"
+#include "jail/erofs.h"
 #include "jail/keeper.h"
 #include "jail/mounts.h"
 #include "jail/sweep.h"
@@ -18,21 +19,36 @@
 namespace bulkhead::jail {
 namespace {
 
-void Carry(const Instance& instance, wire::Packet<wire::Order> order) {
-  const Fd& socket = order.fds.at(0);
-  const auto& work = order.message.work;
-  if (const auto* sweep = std::get_if<wire::Sweep>(&work)) {
-    const Result<> swept = Sweep(sweep->instance, "", socket);
-    (void)wire::Send(socket.get(),
-                     swept ? wire::KeeperReply(wire::Stopped{}) : wire::KeeperReply(swept.error()));
-    return;
+// For the orders that need a cell.
+std::unique_ptr<Occupant> MakeOccupant(Cell& cell, const wire::Order& order, std::vector<Fd> fds) {
+  if (const auto* helper = std::get_if<wire::StartHelper>(&order.work)) {
+    return MakeHelper(cell, *helper, std::move(fds.at(0)));
   }
-  Cell cell(instance, order.message.name);
-  const auto* helper = std::get_if<wire::StartHelper>(&work);
-  const std::unique_ptr<Occupant> occupant =
-      helper ? MakeHelper(cell, *helper, std::move(order.fds.at(1)))
-             : MakeContainer(cell, std::get<wire::StartContainer>(work));
-  Keep(cell, *occupant, socket);
+  if (const auto* gvisor = std::get_if<wire::StartGvisor>(&order.work)) {
+    return MakeGvisor(cell, *gvisor);
+  }
+  if (const auto* microvm = std::get_if<wire::StartMicrovm>(&order.work)) {
+    return MakeMicrovm(cell, *microvm, std::move(fds));
+  }
+  return MakeContainer(cell, std::get<wire::StartContainer>(order.work));
+}
+
+void Carry(const Instance& instance, wire::Packet<wire::Order> packet) {
+  const Fd socket = std::move(packet.fds.at(0));
+  packet.fds.erase(packet.fds.begin());
+  const wire::Order& order = packet.message;
+  const auto report = [&](const Result<>& done) {
+    (void)wire::Send(socket.get(),
+                     done ? wire::KeeperReply(wire::Stopped{}) : wire::KeeperReply(done.error()));
+  };
+  if (const auto* sweep = std::get_if<wire::Sweep>(&order.work)) {
+    return report(Sweep(sweep->instance, "", socket));
+  }
+  if (const auto* erofs = std::get_if<wire::MakeErofs>(&order.work)) {
+    return report(MakeErofs(*erofs));
+  }
+  Cell cell(instance, order.name, order.labels);
+  Keep(cell, *MakeOccupant(cell, order, std::move(packet.fds)), socket);
 }
 
 class Jail {

@@ -20,11 +20,17 @@ class Occupant {
     return Fail(Code::kInternal, "only a sandbox takes a job");
   }
 
+  virtual Result<> Rest() { return {}; }
+  virtual Result<> Save() { return Fail(Code::kInternal, "only a microVM can be saved"); }
   // The descriptors that go with wire::Stopped.
   virtual Result<std::vector<Fd>> OpenRemains() const { return {}; }
 };
 
 std::unique_ptr<Occupant> MakeContainer(Cell& cell, const wire::StartContainer& order);
+std::unique_ptr<Occupant> MakeGvisor(Cell& cell, const wire::StartGvisor& order);
+// `snapshot` is the order's memfds, if it has any.
+std::unique_ptr<Occupant> MakeMicrovm(Cell& cell, const wire::StartMicrovm& order,
+                                      std::vector<Fd> snapshot);
 std::unique_ptr<Occupant> MakeHelper(Cell& cell, const wire::StartHelper& order, Fd archive);
 
 }  // namespace bulkhead::jail

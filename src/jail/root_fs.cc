@@ -19,17 +19,6 @@ std::string LowerOption(const std::vector<Dir>& layers) {
   return option;
 }
 
-Result<> LayOut(const Dir& disk) {
-  const mode_t mask = umask(0);
-  const Rollback restore([&] { umask(mask); });
-  // Mount points lie in the topmost layer, where no image can turn one into a symlink.
-  for (const char* path : {"upper", "work", "output", "upper/proc", "upper/dev", "upper/sys",
-                           "upper/tmp", "upper/input", "upper/output", "upper/scratch"}) {
-    RETURN_IF_ERROR(MakeFolder(disk, path));
-  }
-  return MakeFolder(disk, "tmp", 01777);
-}
-
 }  // namespace
 
 Result<> RootFs::Prepare(uint64_t expected_disk) {
@@ -58,7 +47,7 @@ Result<> RootFs::MountDisk(uint64_t bytes) {
   disk_.emplace(std::move(disk));
   ASSIGN_OR_RETURN(const Dir point, instance.MountPoint("raw-disk"));
   RETURN_IF_ERROR(AttachMount(disk_->mount(), point, "."));
-  RETURN_IF_ERROR(LayOut(disk_->mount()));
+  RETURN_IF_ERROR(LayOutDisk(disk_->mount()));
   ASSIGN_OR_RETURN(mapped_disk_,
                    MountMapped(disk_->mount().fd(), cell_.user_namespace(), 0, "disk"));
   disk_limit_ = bytes;
@@ -141,6 +130,16 @@ Result<std::vector<RootFs::Mount>> RootFs::Assemble(const wire::Attach& job) {
     mounts.push_back({std::move(usr), "usr"});
   }
   return mounts;
+}
+
+Result<> RootFs::Install(const std::vector<Mount>& mounts, const Dir& parent,
+                         const std::string& point) {
+  const Dir& root = mounts[0].mount;
+  RETURN_IF_ERROR(AttachMount(root, parent, point));
+  for (const Mount& entry : std::span(mounts).subspan(1)) {
+    RETURN_IF_ERROR(AttachMount(entry.mount, root, entry.path));
+  }
+  return {};
 }
 
 Result<std::vector<Fd>> RootFs::OpenRemains() const {

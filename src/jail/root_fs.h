@@ -34,6 +34,9 @@ class RootFs {
   // The root comes first, with "" as its path. The others go on folders that it is sure to have.
   Result<std::vector<Mount>> Assemble(const wire::Attach& job);
 
+  // Mounts the assembled root on `point`, in the caller's present namespace, and the rest in it.
+  static Result<> Install(const std::vector<Mount>& mounts, const Dir& parent,
+                          const std::string& point);
   // For the daemon, after Assemble: /output, /scratch and the upper layer.
   Result<std::vector<Fd>> OpenRemains() const;
 

@@ -1,8 +1,12 @@
 bulkhead_library(conversation conversation.cc LINKS base wire)
 bulkhead_library(runtime
-  guest_link.cc jail_client.cc jailed_sandbox.cc keeper_link.cc pool.cc unpack.cc
+  guest_link.cc host_program.cc jail_client.cc jailed_sandbox.cc keeper_link.cc pool.cc runtimes.cc
+  unpack.cc
   container/container.cc
-  LINKS base conversation loop model wire)
+  gvisor/gvisor.cc gvisor/runsc.cc
+  microvm/installation.cc microvm/kvm.cc microvm/microvm.cc microvm/microvm_sandbox.cc
+  microvm/packed_trees.cc microvm/snapshots.cc
+  LINKS base config conversation loop model store_async wire)
 
-bulkhead_test(runtime_test conversation_test.cc pool_test.cc LINKS runtime)
+bulkhead_test(runtime_test conversation_test.cc pool_test.cc gvisor/runsc_test.cc LINKS runtime)
 bulkhead_fuzzer(guest_frames_fuzzer conversation_fuzzer.cc LINKS base COVERS conversation wire)

@@ -32,12 +32,12 @@ Result<> Conversation::Receive(std::string_view bytes, const OnOutput& on_output
 }
 
 Result<> Conversation::Handle(const wire::Hello& hello, const OnOutput& /*on_output*/) {
-  if (greeted_) return Broke("it sent a second greeting");
+  if (hello_) return Broke("it sent a second greeting");
   if (hello.version != Version()) {
     return Fail(Code::kUnavailable, "the sandbox's agent has version {}, not {}; install again",
                 Quoted(hello.version.substr(0, kMaxQuotedBytes)), Version());
   }
-  greeted_ = true;
+  hello_ = hello;
   return {};
 }
 
@@ -72,6 +72,24 @@ Result<> Conversation::Handle(const wire::Exited& exited, const OnOutput& /*on_o
   return {};
 }
 
+Result<> Conversation::Handle(const wire::Furnished& /*furnished*/, const OnOutput& /*on_output*/) {
+  if (!std::exchange(asked_to_furnish_, false)) return Broke("it gave an answer unasked");
+  furnished_ = true;
+  return {};
+}
+
+// Only a guest's kernel knows, and a lie harms nobody but the job that tells it.
+Result<> Conversation::Handle(const wire::OutOfMemory& /*report*/, const OnOutput& /*on_output*/) {
+  if (!furnished_ || std::exchange(out_of_memory_, true)) return Broke("it gave an answer unasked");
+  return {};
+}
+
+Result<> Conversation::Handle(const wire::Collected& collected, const OnOutput& /*on_output*/) {
+  if (!std::exchange(asked_to_collect_, false)) return Broke("it gave an answer unasked");
+  collected_ = collected;
+  return {};
+}
+
 Result<> Conversation::Handle(const wire::Fault& fault, const OnOutput& /*on_output*/) {
   return Fail(Code::kInternal, "the sandbox's agent gave up: {}",
               Quoted(fault.message.substr(0, kMaxQuotedBytes)));
@@ -88,6 +106,16 @@ const wire::Exited* Conversation::ExitOf(uint32_t process) const {
   if (found == processes_.end()) return nullptr;
   const std::optional<wire::Exited>& exited = found->second.exited;
   return exited ? &*exited : nullptr;
+}
+
+void Conversation::Ask(const wire::Furnish& furnish) {
+  asked_to_furnish_ = true;
+  Send(furnish);
+}
+
+void Conversation::Ask(const wire::Collect& collect) {
+  asked_to_collect_ = true;
+  Send(collect);
 }
 
 void Conversation::SetUp(bool allow_root) { Send(wire::Setup{allow_root}); }

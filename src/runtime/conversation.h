@@ -23,10 +23,17 @@ class Conversation {
   // An error ends the conversation, and says what the agent did.
   Result<> Receive(std::string_view bytes, const OnOutput& on_output);
 
-  bool greeted() const { return greeted_; }
+  const std::optional<wire::Hello>& hello() const { return hello_; }
+  bool furnished() const { return furnished_; }
+  bool out_of_memory() const { return out_of_memory_; }
+  const std::optional<wire::Collected>& collected() const { return collected_; }
   // Null until the process has ended.
   const wire::Exited* ExitOf(uint32_t process) const;
 
+  // Each is asked at most once.
+  void Ask(const wire::Wake& wake) { Send(wake); }
+  void Ask(const wire::Furnish& furnish);
+  void Ask(const wire::Collect& collect);
   void SetUp(bool allow_root);
   // The process's number must be new.
   void Start(const wire::Exec& exec);
@@ -51,6 +58,9 @@ class Conversation {
   Result<> Handle(const wire::Data& data, const OnOutput& on_output);
   Result<> Handle(const wire::Credit& credit, const OnOutput& on_output);
   Result<> Handle(const wire::Exited& exited, const OnOutput& on_output);
+  Result<> Handle(const wire::Furnished& furnished, const OnOutput& on_output);
+  Result<> Handle(const wire::OutOfMemory& report, const OnOutput& on_output);
+  Result<> Handle(const wire::Collected& collected, const OnOutput& on_output);
   static Result<> Handle(const wire::Fault& fault, const OnOutput& on_output);
   Result<Process*> Find(uint32_t process);
   void Send(const wire::HostMessage& message);
@@ -58,7 +68,12 @@ class Conversation {
   wire::FrameReader inbox_{wire::kMaxGuestFrameBytes};
   std::string outbox_;
   std::map<uint32_t, Process> processes_;
-  bool greeted_ = false;
+  std::optional<wire::Hello> hello_;
+  std::optional<wire::Collected> collected_;
+  bool asked_to_furnish_ = false;
+  bool asked_to_collect_ = false;
+  bool furnished_ = false;
+  bool out_of_memory_ = false;
 };
 
 }  // namespace bulkhead

@@ -87,6 +87,17 @@ TEST_F(ConversationTest, RefusesGarbageAndEscapesTheAgentsWords) {
   EXPECT_THAT(Hear("\xff\xff\xff\xff garbage"), HasSubstr("broke the protocol"));
 }
 
+TEST_F(ConversationTest, TakesOnlyTheAnswersThatItAskedFor) {
+  EXPECT_THAT(Say(wire::Furnished{}), HasSubstr("unasked"));
+  EXPECT_THAT(Say(wire::OutOfMemory{}), HasSubstr("unasked"));
+  EXPECT_THAT(Say(wire::Collected{}), HasSubstr("unasked"));
+  conversation_.Ask(wire::Furnish{});
+  conversation_.Ask(wire::Collect{});
+  EXPECT_EQ(Say(wire::Furnished{}) + Say(wire::OutOfMemory{}) + Say(wire::Collected{}), "");
+  EXPECT_TRUE(conversation_.furnished() && conversation_.out_of_memory() &&
+              conversation_.collected());
+}
+
 TEST(GreetingTest, NamesAnotherVersion) {
   Conversation conversation;
   std::string frame;
@@ -94,7 +105,7 @@ TEST(GreetingTest, NamesAnotherVersion) {
   const Result<> received = conversation.Receive(frame, nullptr);
   ASSERT_FALSE(received);
   EXPECT_THAT(received.error().message, HasSubstr("9.9"));
-  EXPECT_FALSE(conversation.greeted());
+  EXPECT_FALSE(conversation.hello());
 }
 
 }  // namespace

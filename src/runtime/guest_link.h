@@ -13,19 +13,24 @@ namespace bulkhead {
 // Its reader keeps it alive, so its owner must Close it. After that every call does nothing.
 class GuestLink : public std::enable_shared_from_this<GuestLink> {
  public:
-  // `changed` is notified at the greeting, at each exit, when input has room, and at the end.
+  // `changed` is notified when the agent has said something, when input has room, and at the end.
   explicit GuestLink(std::shared_ptr<Signal> changed) : changed_(std::move(changed)) {}
 
   Result<> Open(const Executor& loop, Fd stream);
   // Nothing that the agent sends afterwards is passed on.
   void Close();
 
-  bool greeted() const { return conversation_.greeted(); }
+  const Conversation& said() const { return conversation_; }
   bool closed() const { return closed_; }
   // Why the link ended, unless Close ended it.
   const std::optional<Error>& failure() const { return failure_; }
   const wire::Exited* ExitOf(uint32_t process) const { return conversation_.ExitOf(process); }
 
+  template <typename Request>
+  void Ask(const Request& request) {
+    conversation_.Ask(request);
+    Flush();
+  }
   // Comes once, before any Start.
   void SetUp(bool allow_root, Conversation::OnOutput on_output);
   void Start(const wire::Exec& exec);

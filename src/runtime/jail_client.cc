@@ -74,7 +74,8 @@ bool JailClient::Reap() {
   return true;
 }
 
-Result<> JailClient::Order(Work work, KeeperLink& link, const Fd& archive) {
+Result<> JailClient::Order(Work work, KeeperLink& link, std::vector<int> fds,
+                           wire::SecurityLabels labels) {
   if (closed_) return Fail(Code::kUnavailable, "the daemon is shutting down");
   if (Reap()) {
     LogError("bulkhead-jail died; starting another");
@@ -83,10 +84,20 @@ Result<> JailClient::Order(Work work, KeeperLink& link, const Fd& archive) {
     RETURN_IF_ERROR(Launch());
   }
   ASSIGN_OR_RETURN(FdPair sockets, MakeSocketPair(SOCK_SEQPACKET));
-  std::vector<int> fds{sockets.second.get()};
-  if (archive) fds.push_back(archive.get());
-  RETURN_IF_ERROR(wire::Send(control_.get(), wire::Order{RandomName(), std::move(work)}, fds));
+  fds.insert(fds.begin(), sockets.second.get());
+  RETURN_IF_ERROR(wire::Send(control_.get(),
+                             wire::Order{RandomName(), std::move(work), std::move(labels)}, fds));
   return link.Open(loop_, std::move(sockets.first));
+}
+
+Task<Result<>> JailClient::Run(Work work) {
+  const auto changed = std::make_shared<Signal>();
+  const auto link = std::make_shared<KeeperLink>(changed);
+  const Rollback close([&] { link->Close(); });
+  CO_RETURN_IF_ERROR(Order(std::move(work), *link));
+  co_await changed->Until([&] { return link->stopped() || link->failure(); });
+  if (const std::optional<Error>& failure = link->failure()) co_return Failure(*failure);
+  co_return Result<>();
 }
 
 Result<std::vector<std::string>> JailClient::ListLeftovers() const {
@@ -98,12 +109,7 @@ Result<std::vector<std::string>> JailClient::ListLeftovers() const {
 
 Task<> JailClient::Sweep(std::string instance) {
   for (auto pause = 10ms;; pause = std::min(pause * 2, 10'000ms)) {
-    const auto changed = std::make_shared<Signal>();
-    const auto link = std::make_shared<KeeperLink>(changed);
-    const Rollback close([&] { link->Close(); });
-    Result<> swept = Order(wire::Sweep{instance}, *link);
-    if (swept) co_await changed->Until([&] { return link->stopped() || link->failure(); });
-    if (const std::optional<Error>& failure = link->failure()) swept = Failure(*failure);
+    const Result<> swept = co_await Run(wire::Sweep{instance});
     if (swept) co_return;
     LogIfError(Within("cannot remove the sandboxes of an earlier run", swept.error()));
     co_await Sleep(pause);

@@ -22,7 +22,10 @@ class JailClient {
   int cgroup_version() const { return cgroup_version_; }
 
   // Has a keeper take up the work, and opens `link` to it. A jail that has died is replaced.
-  Result<> Order(Work work, KeeperLink& link, const Fd& archive = Fd());
+  Result<> Order(Work work, KeeperLink& link, std::vector<int> fds = {},
+                 wire::SecurityLabels labels = {});
+  // For work that needs no cell, and is answered by Stopped.
+  Task<Result<>> Run(Work work);
 
   // The instances that earlier runs left in the state folder.
   Result<std::vector<std::string>> ListLeftovers() const;

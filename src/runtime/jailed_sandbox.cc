@@ -1,6 +1,6 @@
 #include "runtime/jailed_sandbox.h"
 
-#include <boost/asio/this_coro.hpp>
+#include "base/escape.h"
 
 namespace bulkhead {
 namespace {
@@ -9,19 +9,20 @@ using namespace std::chrono_literals;
 
 // For each of the keeper's own tasks, which may have to format a disk on a busy host.
 constexpr auto kKeeperTimeout = 60s;
-constexpr auto kGreetingTimeout = 10s;
+constexpr auto kFurnishTimeout = 30s;
+// For a sandbox that failed to start to stop, and so say why.
+constexpr auto kComplaintTimeout = 1s;
 
 }  // namespace
 
-std::shared_ptr<Sandbox> JailedSandbox::Start(const Executor& loop, JailClient& jail,
-                                              JailClient::Work work) {
-  const auto sandbox = std::make_shared<JailedSandbox>();
-  if (const Result<> ordered = jail.Order(std::move(work), *sandbox->keeper_)) {
-    Spawn(loop, Boot(sandbox));
-  } else {
-    sandbox->start_failure_ = ordered.error();
-  }
-  return sandbox;
+json::object DescribeJail(const JailClient& /*jail*/, const ClassConfig& config) {
+  json::object profile{{"name", "hardened"},
+                       {"namespaces", {"user", "mount", "pid", "network", "ipc", "uts", "cgroup"}},
+                       {"host_ids", "private"},
+                       {"no_new_privs", true}};
+  if (!config.apparmor_profile.empty()) profile["apparmor_profile"] = config.apparmor_profile;
+  if (!config.selinux_label.empty()) profile["selinux_label"] = config.selinux_label;
+  return profile;
 }
 
 JailedSandbox::~JailedSandbox() {
@@ -31,27 +32,65 @@ JailedSandbox::~JailedSandbox() {
   keeper_->Close();
 }
 
-Task<> JailedSandbox::Boot(std::shared_ptr<JailedSandbox> self) {
-  if (const Result<> greeted = co_await self->AwaitGreeting(); !greeted) {
-    self->start_failure_ = greeted.error();
-    self->changed_->Notify();
-  }
+std::shared_ptr<Sandbox> JailedSandbox::Launch() {
+  Spawn(workshop_.workers.loop(), Boot(shared_from_this()));
+  return shared_from_this();
 }
 
-Task<Result<>> JailedSandbox::AwaitGreeting() {
-  CO_ASSIGN_OR_RETURN(Fd stream, co_await keeper_->AwaitStart(Clock::now() + kKeeperTimeout));
-  CO_RETURN_IF_ERROR(guest_->Open(co_await asio::this_coro::executor, std::move(stream)));
-  if (!co_await changed_->Until([&] { return guest_->greeted() || guest_->closed(); },
-                                Clock::now() + kGreetingTimeout)) {
-    co_return Fail(Code::kTimedOut, "the sandbox's agent did not answer within {} seconds",
-                   kGreetingTimeout.count());
+Task<> JailedSandbox::Boot(std::shared_ptr<JailedSandbox> self) {
+  const Result<> built = co_await self->Build();
+  self->ready_ = built.has_value();
+  if (!built) {
+    self->Stop();
+    co_await self->changed_->Until([&] { return self->stopped(); },
+                                   Clock::now() + kComplaintTimeout);
+    self->own_failure_ = built.error();
   }
-  co_return Result<>();
+  self->changed_->Notify();
+}
+
+Task<Result<>> JailedSandbox::Connect(JailClient::Work work, std::vector<int> fds) {
+  if (guest_->closed()) co_return Fail(Code::kCancelled, "the sandbox was stopped");
+  CO_RETURN_IF_ERROR(workshop_.jail.Order(std::move(work), *keeper_, std::move(fds), labels_));
+  CO_ASSIGN_OR_RETURN(Fd stream, co_await keeper_->AwaitStart(Clock::now() + kKeeperTimeout));
+  co_return guest_->Open(workshop_.workers.loop(), std::move(stream));
+}
+
+Task<Result<>> JailedSandbox::AwaitAgent(std::function<bool()> answered,
+                                         std::chrono::seconds patience) {
+  co_await changed_->Until([&] { return answered() || guest_->closed() || keeper_->failure(); },
+                           Clock::now() + patience);
+  if (const std::optional<Error>& failure = keeper_->failure()) co_return Failure(*failure);
+  if (const std::optional<Error>& failure = guest_->failure()) co_return Failure(*failure);
+  if (guest_->closed()) co_return Fail(Code::kCancelled, "the sandbox was stopped");
+  if (answered()) co_return Result<>();
+  co_return Fail(Code::kTimedOut, "the sandbox's agent did not answer within {} seconds",
+                 patience.count());
+}
+
+Task<Result<>> JailedSandbox::AwaitGreeting(std::chrono::seconds patience) {
+  return AwaitAgent([this] { return guest_->said().hello().has_value(); }, patience);
+}
+
+Task<Result<>> JailedSandbox::FurnishGuest(wire::Furnish furnish) {
+  guest_->Ask(furnish);
+  CO_RETURN_IF_ERROR(
+      co_await AwaitAgent([this] { return guest_->said().furnished(); }, kFurnishTimeout));
+  co_return co_await Measure();
 }
 
 std::optional<Error> JailedSandbox::failure() const {
-  if (start_failure_) return start_failure_;
-  return keeper_->failure() ? keeper_->failure() : guest_->failure();
+  // Until it is ready, Boot has the last word.
+  std::optional<Error> failure = own_failure_;
+  if (ready_) failure = keeper_->failure() ? keeper_->failure() : guest_->failure();
+  if (const std::string& words = keeper_->complaint(); failure && !words.empty()) {
+    failure->message += ": " + EscapeLine(words.substr(0, words.find_last_not_of("\r\n") + 1));
+  }
+  return failure;
+}
+
+bool JailedSandbox::out_of_memory() const {
+  return meter().oom_kills > 0 || guest_->said().out_of_memory();
 }
 
 Task<Result<>> JailedSandbox::Attach(wire::Attach job) {
@@ -60,21 +99,24 @@ Task<Result<>> JailedSandbox::Attach(wire::Attach job) {
 
 Task<Result<>> JailedSandbox::Measure() { return keeper_->Measure(Clock::now() + kKeeperTimeout); }
 
+Task<Result<>> JailedSandbox::Collect(wire::Collect /*wanted*/) { co_return Result<>(); }
+
 void JailedSandbox::Stop() {
   keeper_->Stop();
   guest_->Close();
 }
 
-Result<const Remains*> JailedSandbox::remains() {
+Result<std::vector<Fd>> JailedSandbox::TakeRemains(size_t count) {
   CHECK(stopped());
-  if (remains_) return &*remains_;
-  std::vector<Fd> folders = keeper_->TakeRemains();
-  if (folders.size() != 3) {
-    return Failure(
-        keeper_->failure().value_or(Error{Code::kInternal, "the sandbox left no files"}));
-  }
-  return &remains_.emplace(Dir(std::move(folders[0])), Dir(std::move(folders[1])),
-                           Dir(std::move(folders[2])));
+  std::vector<Fd> remains = keeper_->TakeRemains();
+  if (remains.size() == count) return remains;
+  return Failure(keeper_->failure().value_or(Error{Code::kInternal, "the sandbox left no files"}));
+}
+
+Task<Result<const Remains*>> JailedSandbox::OpenRemains() {
+  CO_ASSIGN_OR_RETURN(std::vector<Fd> folders, TakeRemains(3));
+  co_return &remains_.emplace(Dir(std::move(folders[0])), Dir(std::move(folders[1])),
+                              Dir(std::move(folders[2])));
 }
 
 }  // namespace bulkhead

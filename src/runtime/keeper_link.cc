@@ -64,6 +64,7 @@ void KeeperLink::Handle(wire::Packet<wire::KeeperReply> reply) {
     measured_ |= measured->asked;
   } else if (const auto* stopped = std::get_if<wire::Stopped>(&reply.message)) {
     meter_ = stopped->meter;
+    complaint_ = stopped->complaint;
     remains_ = std::move(reply.fds);
     stopped_ = true;
   } else if (!failure_) {
@@ -71,7 +72,7 @@ void KeeperLink::Handle(wire::Packet<wire::KeeperReply> reply) {
   }
 }
 
-// At most two requests are ever unanswered, so the socket has room. The reader finds out if the
+// Only a few requests are ever unanswered, so the socket has room. The reader finds out if the
 // keeper has died.
 void KeeperLink::Send(const wire::KeeperRequest& request) {
   (void)wire::Send(socket_.get(), request);
@@ -100,6 +101,15 @@ Task<Result<>> KeeperLink::Measure(Clock::time_point deadline) {
   measured_ = false;
   if (!stopping_) Send(wire::Measure{});
   return Await(measured_, deadline, "measure");
+}
+
+Task<Result<>> KeeperLink::Save(Clock::time_point deadline) {
+  if (!stopping_) Send(wire::Save{});
+  return Await(attached_, deadline, "save");
+}
+
+void KeeperLink::Rest() {
+  if (!stopping_) Send(wire::Rest{});
 }
 
 void KeeperLink::Stop() {

@@ -22,11 +22,13 @@ class KeeperLink : public std::enable_shared_from_this<KeeperLink> {
   // Has the keeper remove all that it made.
   void Close();
 
-  // These three fail early once the keeper has failed or has been asked to stop.
+  // These fail early once the keeper has failed or has been asked to stop.
   // Gives the confined process's stream.
   Task<Result<Fd>> AwaitStart(Clock::time_point deadline);
   Task<Result<>> Attach(wire::Attach job, Clock::time_point deadline);
   Task<Result<>> Measure(Clock::time_point deadline);
+  Task<Result<>> Save(Clock::time_point deadline);
+  void Rest();
 
   // Safe to repeat.
   void Stop();
@@ -36,6 +38,8 @@ class KeeperLink : public std::enable_shared_from_this<KeeperLink> {
   // The latest reading.
   const wire::Meter& meter() const { return meter_; }
   const std::optional<Error>& failure() const { return failure_; }
+  // Once stopped. Untrusted.
+  const std::string& complaint() const { return complaint_; }
   // The descriptors that came with Stopped.
   std::vector<Fd> TakeRemains() { return std::move(remains_); }
 
@@ -53,6 +57,7 @@ class KeeperLink : public std::enable_shared_from_this<KeeperLink> {
   AsyncFd watched_pidfd_;
   std::vector<Fd> remains_;
   wire::Meter meter_;
+  std::string complaint_;
   std::optional<Error> failure_;
   bool started_ = false;
   bool attached_ = false;

@@ -13,30 +13,42 @@ using namespace std::chrono_literals;
 // too. A short job is over by then.
 constexpr auto kRefillDelay = 15ms;
 constexpr std::chrono::milliseconds kFirstBackOff = 100ms;
-constexpr std::chrono::milliseconds kLongestBackOff = 30s;
+constexpr std::chrono::milliseconds kLongestBackOff = 3s;
 
 }  // namespace
 
-Pool::Pool(const Executor& loop, Runtime& runtime, size_t size, wire::Resources usual)
-    : loop_(loop), runtime_(runtime), size_(size), usual_(usual) {
+Pool::Pool(const Executor& loop, Runtime& runtime, size_t size)
+    : loop_(loop), runtime_(runtime), size_(size) {
   Spawn(loop, Refill());
 }
 
-Pool::Claim Pool::Take(const wire::Resources& resources) {
-  while (!waiting_.empty()) {
+void Pool::FillFor(const Shape& shape) {
+  Empty();
+  shape_ = runtime_.Generalise(shape);
+}
+
+void Pool::Empty() {
+  for (const auto& sandbox : std::exchange(waiting_, {})) sandbox->Stop();
+  shrunk_.Notify();
+}
+
+Pool::Claim Pool::Take(const Shape& shape) {
+  const Shape general = runtime_.Generalise(shape);
+  const bool repeated = std::exchange(last_asked_, general) == general;
+  if (!shape_ || (shape_ != general && repeated)) FillFor(shape);
+  while (shape_ == general && !waiting_.empty()) {
     const std::shared_ptr<Sandbox> sandbox = std::move(waiting_.front());
     waiting_.pop_front();
     shrunk_.Notify();
     sandbox->changed().Notify();
     if (!sandbox->failure()) return {sandbox, sandbox->ready()};
   }
-  return {runtime_.Start(resources), false};
+  return {runtime_.Start(shape), false};
 }
 
 void Pool::Close() {
   closed_ = true;
-  shrunk_.Notify();
-  for (const auto& sandbox : std::exchange(waiting_, {})) sandbox->Stop();
+  Empty();
 }
 
 size_t Pool::CountReady() const {
@@ -51,16 +63,20 @@ bool Pool::Holds(const std::shared_ptr<Sandbox>& sandbox) const {
 Task<> Pool::Refill() {
   std::chrono::milliseconds back_off = kFirstBackOff;
   while (!closed_) {
-    if (waiting_.size() >= size_) {
+    if (!shape_ || waiting_.size() >= size_) {
       co_await shrunk_.Wait();
       co_await shrunk_.Until([&] { return waiting_.empty(); }, Clock::now() + kRefillDelay);
       continue;
     }
-    std::shared_ptr<Sandbox> sandbox = waiting_.emplace_back(runtime_.Start(usual_));
+    std::shared_ptr<Sandbox> sandbox = waiting_.emplace_back(runtime_.Start(*shape_));
     Spawn(loop_, Tend(sandbox));
     co_await sandbox->changed().Until([&] { return sandbox->ready() || !Holds(sandbox); });
-    const bool failed = sandbox->failure().has_value();
+    if (Holds(sandbox)) sandbox->Rest();
+    const std::optional<Error> failure = sandbox->failure();
+    const bool failed = failure && failure->code != Code::kCancelled;
     sandbox.reset();
+    // The host lacks something, or the image has gone: the next job will have us try again.
+    if (failed && back_off >= kLongestBackOff) shape_.reset();
     if (failed) co_await Sleep(back_off);
     back_off = failed ? std::min(2 * back_off, kLongestBackOff) : kFirstBackOff;
   }

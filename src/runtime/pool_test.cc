@@ -19,7 +19,10 @@ struct FakeSandbox final : Sandbox {
   Task<Result<>> Attach(wire::Attach /*job*/) override { co_return Result<>(); }
   const std::shared_ptr<GuestLink>& guest() const override { return link; }
   Task<Result<>> Measure() override { co_return Result<>(); }
-  Result<const Remains*> remains() override { return nullptr; }
+  Task<Result<>> Collect(wire::Collect /*wanted*/) override { co_return Result<>(); }
+  Task<Result<const Remains*>> OpenRemains() override { co_return nullptr; }
+  bool out_of_memory() const override { return false; }
+  void Rest() override { resting = true; }
   void Stop() override {
     is_stopped = true;
     signal.Notify();
@@ -28,23 +31,25 @@ struct FakeSandbox final : Sandbox {
   Signal signal;
   bool is_ready = false;
   bool is_stopped = false;
+  bool resting = false;
   std::optional<Error> error;
   wire::Meter reading;
   std::shared_ptr<GuestLink> link;
 };
 
 struct FakeRuntime final : Runtime {
-  std::shared_ptr<Sandbox> Start(const wire::Resources& /*expected*/) override {
+  std::shared_ptr<Sandbox> Start(const Shape& /*shape*/) override {
     const auto sandbox = started.emplace_back(std::make_shared<FakeSandbox>());
     sandbox->is_ready = !broken;
     if (broken) sandbox->error = Error{Code::kInternal, "broken"};
     return sandbox;
   }
-  const json::object& record() const override { return nothing; }
+  Shape Generalise(const Shape& shape) const override { return {.image = shape.image}; }
+  uint64_t Overhead(const wire::Resources& /*resources*/) const override { return 0; }
+  json::object record() const override { return {}; }
 
   std::vector<std::shared_ptr<FakeSandbox>> started;
   bool broken = false;
-  json::object nothing;
 };
 
 class PoolTest : public testing::Test {
@@ -59,7 +64,8 @@ class PoolTest : public testing::Test {
 };
 
 TEST_F(PoolTest, HandsEachSandboxOutOnceAndRefills) {
-  Pool pool(loop_.get_executor(), runtime_, 2, {});
+  Pool pool(loop_.get_executor(), runtime_, 2);
+  pool.FillFor({});
   RunUntilFull(pool);
   std::set<std::shared_ptr<Sandbox>> taken;
   for (const bool pooled : {true, true, false}) {
@@ -72,7 +78,8 @@ TEST_F(PoolTest, HandsEachSandboxOutOnceAndRefills) {
 }
 
 TEST_F(PoolTest, PassesOverAndReplacesASandboxThatDiedWhileWaiting) {
-  Pool pool(loop_.get_executor(), runtime_, 2, {});
+  Pool pool(loop_.get_executor(), runtime_, 2);
+  pool.FillFor({});
   RunUntilFull(pool);
   runtime_.started[0]->error = Error{Code::kUnavailable, "died"};
   EXPECT_EQ(pool.Take({}).sandbox, runtime_.started[1]);
@@ -84,9 +91,28 @@ TEST_F(PoolTest, PassesOverAndReplacesASandboxThatDiedWhileWaiting) {
   EXPECT_TRUE(runtime_.started[2]->is_stopped);
 }
 
+TEST_F(PoolTest, WaitsForAFirstJobAndTurnsToAShapeThatIsRepeated) {
+  Pool pool(loop_.get_executor(), runtime_, 1);
+  loop_.poll();
+  EXPECT_TRUE(runtime_.started.empty());
+  const auto is_pooled = [&](const char* image) {
+    const bool pooled = pool.Take({.image = image}).pooled;
+    RunUntilFull(pool);
+    return pooled;
+  };
+  EXPECT_FALSE(is_pooled("a"));
+  EXPECT_TRUE(runtime_.started.back()->resting);
+  EXPECT_FALSE(is_pooled("b"));
+  EXPECT_TRUE(is_pooled("a"));
+  EXPECT_FALSE(is_pooled("b"));
+  EXPECT_FALSE(is_pooled("b"));
+  EXPECT_TRUE(is_pooled("b"));
+}
+
 TEST_F(PoolTest, PausesAfterAFailedStart) {
   runtime_.broken = true;
-  const Pool pool(loop_.get_executor(), runtime_, 2, {});
+  Pool pool(loop_.get_executor(), runtime_, 2);
+  pool.FillFor({});
   while (runtime_.started.empty() || !runtime_.started[0]->is_stopped) loop_.run_one();
   EXPECT_EQ(runtime_.started.size(), 1);
   runtime_.broken = false;
@@ -94,7 +120,8 @@ TEST_F(PoolTest, PausesAfterAFailedStart) {
 }
 
 TEST_F(PoolTest, StopsWhatWaitsWhenClosed) {
-  Pool pool(loop_.get_executor(), runtime_, 2, {});
+  Pool pool(loop_.get_executor(), runtime_, 2);
+  pool.FillFor({});
   RunUntilFull(pool);
   const Pool::Claim claim = pool.Take({});
   pool.Close();

@@ -14,9 +14,11 @@ namespace bulkhead {
 
 // What a stopped sandbox leaves. No process can change these folders.
 struct Remains {
+  // Each is absent if nothing of it was collected.
   Dir output;
   Dir scratch;
   Dir upper;  // All that changed in the root, as an overlay's upper folder.
+  std::string xattr_prefix = "trusted.overlay.";
 };
 
 // Serves one job's commands, once. Destroying it kills whatever still runs and removes all that it
@@ -35,16 +37,32 @@ class Sandbox {
   virtual bool stopped() const = 0;
   // The host's latest reading: after Measure, at an out-of-memory kill, and at the stop.
   virtual const wire::Meter& meter() const = 0;
+  virtual bool out_of_memory() const = 0;
 
+  // Keeps a ready sandbox off the CPU until Attach.
+  virtual void Rest() = 0;
   // Gives a ready sandbox its files and limits.
   virtual Task<Result<>> Attach(wire::Attach job) = 0;
   virtual const std::shared_ptr<GuestLink>& guest() const = 0;
   virtual Task<Result<>> Measure() = 0;
+  // Comes before Stop if the remains will be wanted. Where the host cannot read the sandbox's
+  // disk, this ends the workload and has the agent hand its files over.
+  virtual Task<Result<>> Collect(wire::Collect wanted) = 0;
 
   // Closes the guest link and kills every process. Tasks that wait on it fail with kCancelled.
   virtual void Stop() = 0;
   // Of an attached sandbox that has stopped. The folders last as long as the sandbox.
-  virtual Result<const Remains*> remains() = 0;
+  // kTooLarge means that they are past a limit of Collect.
+  virtual Task<Result<const Remains*>> OpenRemains() = 0;
+};
+
+// What a sandbox may have to know before it is built.
+struct Shape {
+  wire::Resources resources;
+  std::string image;  // Paths in the state folder.
+  std::string accounts;
+
+  bool operator==(const Shape&) const = default;
 };
 
 class Runtime {
@@ -52,9 +70,13 @@ class Runtime {
   virtual ~Runtime() = default;
 
   // Begins to build a sandbox. A failure shows in the sandbox's failure().
-  virtual std::shared_ptr<Sandbox> Start(const wire::Resources& expected) = 0;
-  // The class's part of a result's record.
-  virtual const json::object& record() const = 0;
+  virtual std::shared_ptr<Sandbox> Start(const Shape& shape) = 0;
+  // What to build ahead for jobs like this one. It serves every job for which this gives the same.
+  virtual Shape Generalise(const Shape& shape) const = 0;
+  // The memory that a sandbox needs beside its job's.
+  virtual uint64_t Overhead(const wire::Resources& resources) const = 0;
+  // The class's part of a result's record. It is whole once a sandbox has been ready.
+  virtual json::object record() const = 0;
 };
 
 }  // namespace bulkhead

@@ -58,8 +58,9 @@ Task<Result<>> Unpack(JailClient& jail, const Fd& archive, std::string target,
   const auto changed = std::make_shared<Signal>();
   const auto keeper = std::make_shared<KeeperLink>(changed);
   const Rollback close([&] { keeper->Close(); });
-  const bool as_root = request.kind == wire::TreeKind::kRoot;
-  CO_RETURN_IF_ERROR(jail.Order(wire::StartHelper{std::move(target), as_root}, *keeper, archive));
+  const bool as_root = request.kind != wire::TreeKind::kProject;
+  CO_RETURN_IF_ERROR(
+      jail.Order(wire::StartHelper{std::move(target), as_root}, *keeper, {archive.get()}));
   const Result<> unpacked = co_await Converse(*keeper, changed, request);
   // Nothing may read the tree while the helper can still change it.
   keeper->Stop();

@@ -11,6 +11,9 @@
 namespace bulkhead {
 namespace {
 
+// Of a microVM's layer, which also may hold only twice the disk limit with its holes filled.
+constexpr uint64_t kMaxLayerEntries = 5'000'000;
+
 // All that the step can see, but for its limits: a step that succeeds does the same under any.
 std::string HashOf(const Job& job, const PrepareSpec& prepare, std::string_view input_digest) {
   const Account& account = job.rootfs->account;
@@ -92,7 +95,10 @@ Task<Result<Verdict>> Execution::BuildLayer(const PrepareSpec& prepare, const La
   Verdict verdict = co_await RunInSandbox({.commands = {CommandOf(prepare)},
                                            .is_dependency_step = true,
                                            .timeout = prepare.timeout,
-                                           .input = input},
+                                           .input = input,
+                                           .wanted = {.layer = true,
+                                                      .max_bytes = 2 * job_.spec.limits.disk,
+                                                      .max_entries = kMaxLayerEntries}},
                                           steps);
   if (!steps.empty()) job_.result.prepare = {.step = steps.front()};
   if (verdict.outcome == Outcome::kFailed) verdict.outcome = Outcome::kPrepareFailed;
@@ -111,14 +117,16 @@ Task<Result<>> Execution::KeepLayer(const LayerKey& key, const std::string& inpu
   if (!run_ || !run_->sandbox().stopped()) {
     co_return Fail(Code::kTimedOut, "its sandbox did not stop in time");
   }
-  CO_ASSIGN_OR_RETURN(const Remains* const remains, run_->sandbox().remains());
+  CO_ASSIGN_OR_RETURN(const Remains* const remains, co_await run_->sandbox().OpenRemains());
+  if (!remains->upper) co_return Fail(Code::kInvalid, "the guest handed nothing over");
   std::vector<Dir> lowers;
   for (const std::string& path :
        {input, job_.rootfs->accounts.path(), job_.rootfs->image->path()}) {
     if (path.empty()) continue;
     CO_ASSIGN_OR_RETURN(lowers.emplace_back(), site_.storage.state().OpenDir(path));
   }
-  CaptureRequest request{.upper = &remains->upper};
+  CaptureRequest request{.upper = &remains->upper, .xattr_prefix = remains->xattr_prefix};
+  if (job_.runtime() == RuntimeClass::kMicrovm) request.kept_xattr_prefix = "trusted.overlay.";
   for (const Dir& lower : lowers) request.lowers.push_back(&lower);
 
   CO_ASSIGN_OR_RETURN(OwnedFolder staged, site_.storage.MakeFolder());
@@ -126,7 +134,9 @@ Task<Result<>> Execution::KeepLayer(const LayerKey& key, const std::string& inpu
   CO_ASSIGN_OR_RETURN(const uint64_t bytes, co_await site_.workers.Run([&] {
     return CaptureLayer(request, to, cancelled_);
   }));
-  CO_ASSIGN_OR_RETURN(layer_, layers_.Add(key, std::move(staged), bytes));
+  // A microVM mounts a packed copy.
+  const uint64_t copies = job_.runtime() == RuntimeClass::kMicrovm ? 2 : 1;
+  CO_ASSIGN_OR_RETURN(layer_, layers_.Add(key, std::move(staged), bytes * copies));
   co_return Result<>();
 }
 

@@ -1,7 +1,7 @@
 #include "service/execution.h"
 
 #include "gate/artifacts/importer.h"
-#include "service/layout.h"
+#include "store/layout.h"
 
 namespace bulkhead {
 namespace {
@@ -44,7 +44,10 @@ Task<Verdict> Execution::RunStages() {
 
   RunPlan plan{.timeout = spec.limits.timeout,
                .input = job_.input ? job_.input->path : "",
-               .layer = layer_ ? layer_->path() : ""};
+               .layer = layer_ ? layer_->path() : "",
+               .wanted = {.max_bytes = spec.limits.max_output,
+                          .max_entries = MaxOutputEntries(spec.limits.max_files)}};
+  for (const std::string& glob : spec.collect) plan.wanted.globs.push_back(BelowScratch(glob));
   for (const std::string& step : spec.steps) plan.commands.push_back({"/bin/sh", "-c", step});
   plan.commands.push_back(spec.command);
   co_return co_await RunInSandbox(std::move(plan), job_.result.steps);
@@ -55,10 +58,15 @@ Task<Verdict> Execution::RunInSandbox(RunPlan plan, std::vector<StepResult>& ste
   if (const Result<> room = site_.storage.CheckSpace(); !room) {
     co_return Verdict{Outcome::kError, room.error()};
   }
-  Pool::Claim claim = pool_.Take(ResourcesOf(job_.spec.limits));
+  Pool::Claim claim = runtimes_.pool(job_.runtime())
+                          .Take({ResourcesOf(job_.spec.limits), job_.rootfs->image->path(),
+                                 job_.rootfs->accounts.path()});
   job_.result.record["pooled"] = claim.pooled;
   const Verdict verdict =
       co_await run_.emplace(site_, job_, std::move(claim.sandbox)).Run(std::move(plan), steps);
+  for (const auto& [name, value] : runtimes_.runtime(job_.runtime()).record()) {
+    job_.result.record[name] = value;
+  }
   job_.result.ended = steps.empty() ? Termination{} : steps.back().ended;
   co_return verdict;
 }
@@ -83,12 +91,21 @@ Task<> Execution::AwaitOverdueStop() {
 Task<std::optional<Verdict>> Execution::Import() {
   // A dependency step that was cut short publishes nothing.
   if (!run_ || job_.result.steps.empty()) co_return std::nullopt;
-  const Result<const Remains*> remains = run_->sandbox().remains();
-  if (!remains) co_return Verdict{Outcome::kError, remains.error()};
+  const Result<const Remains*> remains = co_await run_->sandbox().OpenRemains();
+  if (!remains) {
+    const bool too_large = remains.error().code == Code::kTooLarge;
+    co_return Verdict{too_large ? Outcome::kOutputLimit : Outcome::kError,
+                      Within(too_large ? "the output is past --max-output or --max-files"
+                                       : "cannot import the output",
+                             remains.error())
+                          .error()};
+  }
+  const Dir& written = (*remains)->output;
+  const Dir& scratch = (*remains)->scratch;
   const JobSpec& spec = job_.spec;
-  if (spec.collect.empty() && IsPlainlyEmpty((*remains)->output)) co_return std::nullopt;
+  if (!written || (spec.collect.empty() && IsPlainlyEmpty(written))) co_return std::nullopt;
 
-  const ImportRequest request{&(*remains)->output, &(*remains)->scratch, spec.collect,
+  const ImportRequest request{&written, scratch ? &scratch : nullptr, spec.collect,
                               spec.limits.max_output, spec.limits.max_files};
   const std::string destination = BlobsPath(job_.result.tenant, job_.result.id);
   std::optional<OwnedFolder> blobs;

@@ -5,7 +5,7 @@
 #include <memory>
 #include <optional>
 
-#include "runtime/pool.h"
+#include "runtime/runtimes.h"
 #include "service/layers.h"
 #include "service/sandbox_run.h"
 
@@ -14,8 +14,8 @@ namespace bulkhead {
 // The job outlives it. Destroying it tears the sandbox down.
 class Execution {
  public:
-  Execution(Site site, Layers& layers, Pool& pool, Job& job)
-      : site_(site), layers_(layers), pool_(pool), job_(job) {}
+  Execution(Site site, Layers& layers, Runtimes& runtimes, Job& job)
+      : site_(site), layers_(layers), runtimes_(runtimes), job_(job) {}
   Execution(const Execution&) = delete;
   Execution& operator=(const Execution&) = delete;
   ~Execution();
@@ -44,7 +44,7 @@ class Execution {
 
   Site site_;
   Layers& layers_;
-  Pool& pool_;
+  Runtimes& runtimes_;
   Job& job_;
   std::atomic<bool> cancelled_ = false;
   bool returned_ = false;

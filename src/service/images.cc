@@ -6,7 +6,7 @@
 #include "gate/input/snapshot.h"
 #include "image/host_image.h"
 #include "image/image_name.h"
-#include "service/layout.h"
+#include "store/layout.h"
 #include "store/sync_tree.h"
 
 namespace bulkhead {

@@ -5,7 +5,7 @@
 #include "base/escape.h"
 #include "base/rollback.h"
 #include "gate/input/snapshot.h"
-#include "service/layout.h"
+#include "store/layout.h"
 #include "store/sync_tree.h"
 
 namespace bulkhead {

@@ -24,7 +24,10 @@ struct Job : JobView {
 
   Job(JobSpec asked, Lifecycle machine) : spec(std::move(asked)), lifecycle(machine) {}
 
+  RuntimeClass runtime() const { return spec.runtime.value_or(RuntimeClass::kContainer); }
+
   JobSpec spec;
+  uint64_t overhead = 0;  // Memory for its runtime, in its limit and its reservation.
   Lifecycle lifecycle;
   std::shared_ptr<const Rootfs> rootfs;
   std::shared_ptr<const Input> input;  // May be null.

@@ -7,7 +7,7 @@
 #include "base/log.h"
 #include "service/execution.h"
 #include "service/job_journal.h"
-#include "service/layout.h"
+#include "store/layout.h"
 
 namespace bulkhead {
 namespace {
@@ -20,7 +20,10 @@ constexpr size_t kMaxUnfinishedRequestBytes = 64 * kMiB;
 constexpr auto kTeardownDelay = 2ms;
 constexpr auto kSaveRetryPause = 1s;
 
-Resources DemandOf(const Limits& limits) { return {limits.millicpus, limits.memory, limits.disk}; }
+Resources DemandOf(const Job& job) {
+  const Limits& limits = job.spec.limits;
+  return {limits.millicpus, limits.memory + job.overhead, limits.disk};
+}
 
 JobResult FinalResult(Job& job, const Action& finish) {
   JobResult result = job.result;
@@ -48,11 +51,11 @@ Result<> JobRunner::CheckOpen() const {
   return {};
 }
 
-Result<> JobRunner::CheckRoom(const Limits& limits, size_t request_bytes) const {
+Result<> JobRunner::CheckRoom(const Job& job) const {
   RETURN_IF_ERROR(CheckOpen());
-  RETURN_IF_ERROR(admission_.CheckFits(DemandOf(limits)));
+  RETURN_IF_ERROR(admission_.CheckFits(DemandOf(job)));
   if (jobs_.size() >= kMaxUnfinishedJobs ||
-      request_bytes_ + request_bytes > kMaxUnfinishedRequestBytes) {
+      request_bytes_ + job.request_bytes > kMaxUnfinishedRequestBytes) {
     return Fail(Code::kBusy, "the queue is full with {} unfinished jobs", jobs_.size());
   }
   return site_.storage.CheckSpace();
@@ -84,7 +87,7 @@ Result<> JobRunner::Resume(const std::vector<std::shared_ptr<Job>>& jobs) {
     if (job->result.state == JobState::kQueued) {
       BeginGeneration(*job);
     } else {
-      admission_.Reserve(job->result.id, DemandOf(job->spec.limits));
+      admission_.Reserve(job->result.id, DemandOf(*job));
       job->result.error = {Code::kUnavailable, "the daemon died while the job ran"};
     }
   }
@@ -159,7 +162,7 @@ void JobRunner::Perform(const std::shared_ptr<Job>& job, const Action& action) {
       return admission_.Remove(job->result.id);
     case Action::kExecute:
       job->result.timings.queue = Milliseconds(Clock::now() - job->queued_at);
-      job->execution = std::make_shared<Execution>(site_, layers_, pool_, *job);
+      job->execution = std::make_shared<Execution>(site_, layers_, runtimes_, *job);
       return Spawn(loop, Execute(job));
     case Action::kStop:
       return Spawn(loop, ConfirmStop(job));
@@ -191,7 +194,7 @@ void JobRunner::BeginGeneration(Job& job) {
 }
 
 void JobRunner::Enqueue(const std::shared_ptr<Job>& job) {
-  const Result<> queued = admission_.Enqueue(job->result.id, DemandOf(job->spec.limits));
+  const Result<> queued = admission_.Enqueue(job->result.id, DemandOf(*job));
   if (queued) return;
   // It takes its turn, to fail.
   job->obstacle = queued.error();

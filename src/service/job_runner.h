@@ -8,7 +8,7 @@
 
 #include "control/admission.h"
 #include "runtime/jail_client.h"
-#include "runtime/pool.h"
+#include "runtime/runtimes.h"
 #include "service/job.h"
 #include "service/layers.h"
 
@@ -24,13 +24,13 @@ class JobRunner {
  public:
   using Jobs = std::map<JobId, std::shared_ptr<Job>>;
 
-  JobRunner(Site site, Capacity capacity, Layers& layers, Pool& pool, JailClient& jail)
-      : site_(site), layers_(layers), pool_(pool), jail_(jail), admission_(capacity) {}
+  JobRunner(Site site, Capacity capacity, Layers& layers, Runtimes& runtimes, JailClient& jail)
+      : site_(site), layers_(layers), runtimes_(runtimes), jail_(jail), admission_(capacity) {}
 
   // Fails once the daemon is closing.
   Result<> CheckOpen() const;
   // Also fails if a new job can never fit, or the queue or the disk is full.
-  Result<> CheckRoom(const Limits& limits, size_t request_bytes) const;
+  Result<> CheckRoom(const Job& job) const;
   // Takes a new job that has passed CheckRoom. Its `acceptance` tells when it is stored.
   void Accept(const std::shared_ptr<Job>& job);
   // Sweeps what earlier runs left and takes up their jobs, oldest first. Call it once.
@@ -63,7 +63,7 @@ class JobRunner {
 
   Site site_;
   Layers& layers_;
-  Pool& pool_;
+  Runtimes& runtimes_;
   JailClient& jail_;
   Admission admission_;
   Jobs jobs_;

@@ -6,8 +6,8 @@
 #include "gate/logs/reader.h"
 #include "image/image_name.h"
 #include "service/job_journal.h"
-#include "service/layout.h"
 #include "store/digest.h"
+#include "store/layout.h"
 
 namespace bulkhead {
 namespace {
@@ -46,31 +46,33 @@ Result<JobSpec> ParseRequest(std::string_view body) {
   ASSIGN_OR_RETURN(const json::value asked, ParseJson(body));
   ASSIGN_OR_RETURN(JobSpec spec, ParseJobSpec(asked));
   if (spec.image.empty()) spec.image = kHostImageName;
-  if (spec.runtime && *spec.runtime != RuntimeClass::kContainer) {
-    return Fail(Code::kInvalid, "the runtime class {} is not supported by this version",
-                Name(*spec.runtime));
+  if (spec.runtime == RuntimeClass::kMicrovm && spec.image == kHostImageName) {
+    return Fail(Code::kInvalid,
+                "the microvm class cannot use the image 'host'; name one with --image");
   }
   return spec;
 }
 
 }  // namespace
 
-Jobs::Jobs(Site site, JobRunner& runner, Images& images, Inputs& inputs, const Runtime& runtime)
+Jobs::Jobs(Site site, JobRunner& runner, Images& images, Inputs& inputs, const Runtimes& runtimes)
     : site_(site),
       runner_(runner),
       images_(images),
       inputs_(inputs),
-      runtime_(runtime),
+      runtimes_(runtimes),
       host_kernel_(HostKernel()) {}
 
-json::object Jobs::Record(const JobSpec& spec, const std::string& image_digest) const {
-  json::object record = runtime_.record();
+json::object Jobs::Record(const Job& job, const std::string& image_digest) const {
+  const JobSpec& spec = job.spec;
+  json::object record = runtimes_.runtime(job.runtime()).record();
   record["host_kernel"] = host_kernel_;
   record["image"] = spec.image;
   record["image_digest"] = image_digest;
   record["mounts"] = Mounts(spec);
   record["network"] = "none";
   record["limits"] = ToJson(spec.limits);
+  record["overhead_memory_bytes"] = job.overhead;
   record["admission"] = "in order of arrival, within the host's capacity";
   record["pooled"] = false;
   return record;
@@ -78,6 +80,7 @@ json::object Jobs::Record(const JobSpec& spec, const std::string& image_digest) 
 
 Task<Result<>> Jobs::Equip(Job& job, std::string pinned_digest) {
   const JobSpec& spec = job.spec;
+  job.overhead = runtimes_.runtime(job.runtime()).Overhead(ResourcesOf(spec.limits));
   if (!spec.input.empty()) {
     CO_ASSIGN_OR_RETURN(job.input, inputs_.Use(job.result.tenant, spec.input));
   }
@@ -98,7 +101,7 @@ Task<Result<>> Jobs::Recover() {
       job.obstacle = equipped.error();
     }
     const bool will_run = job.rootfs && job.result.state == JobState::kQueued;
-    job.result.record = Record(job.spec, will_run ? job.rootfs->digest : record.image_digest);
+    job.result.record = Record(job, will_run ? job.rootfs->digest : record.image_digest);
     if (job.result.state == JobState::kQueued) continue;
 
     // Imported, perhaps, but never published.
@@ -142,9 +145,9 @@ Task<Result<Jobs::View>> Jobs::Submit(Submission submission) {
   // Nothing is awaited from here until the job is accepted, so no twin can slip in between.
   CO_ASSIGN_OR_RETURN(View view, FindRepeated(submission, hash));
   if (!view) {
-    CO_RETURN_IF_ERROR(runner_.CheckRoom(job->spec.limits, job->request_bytes));
+    CO_RETURN_IF_ERROR(runner_.CheckRoom(*job));
     CO_RETURN_IF_ERROR(equipped);
-    job->result.record = Record(job->spec, job->rootfs->digest);
+    job->result.record = Record(*job, job->rootfs->digest);
     runner_.Accept(job);
     view = job;
   }

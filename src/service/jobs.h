@@ -24,7 +24,7 @@ class Jobs {
  public:
   using View = std::shared_ptr<JobView>;
 
-  Jobs(Site site, JobRunner& runner, Images& images, Inputs& inputs, const Runtime& runtime);
+  Jobs(Site site, JobRunner& runner, Images& images, Inputs& inputs, const Runtimes& runtimes);
 
   // Takes up the jobs that an earlier run left unfinished.
   Task<Result<>> Recover();
@@ -47,13 +47,13 @@ class Jobs {
   // Null if the key is new.
   Result<View> FindRepeated(const Submission& submission, const std::string& hash) const;
   Task<Result<>> Equip(Job& job, std::string pinned_digest);
-  json::object Record(const JobSpec& spec, const std::string& image_digest) const;
+  json::object Record(const Job& job, const std::string& image_digest) const;
 
   Site site_;
   JobRunner& runner_;
   Images& images_;
   Inputs& inputs_;
-  const Runtime& runtime_;
+  const Runtimes& runtimes_;
   std::string host_kernel_;
 };
 

@@ -1,7 +1,7 @@
 #include "service/layers.h"
 
 #include "base/log.h"
-#include "service/layout.h"
+#include "store/layout.h"
 #include "store/sync_tree.h"
 
 namespace bulkhead {

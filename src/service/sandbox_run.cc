@@ -31,12 +31,10 @@ std::string WorkdirOf(const JobSpec& spec) {
   return spec.workdir.starts_with('/') ? spec.workdir : "/scratch/" + spec.workdir;
 }
 
-wire::Resources ResourcesOf(const Limits& limits) {
-  return {limits.memory, limits.millicpus, limits.pids, limits.disk};
-}
-
 Task<Verdict> SandboxRun::Run(RunPlan plan, std::vector<StepResult>& steps) {
   const Result<> furnished = co_await Furnish(plan);
+  // What it took to start the sandbox is not the job's.
+  const uint64_t cpu_at_start = counted_cpu_microseconds_ = sandbox_->meter().cpu_microseconds;
   Verdict verdict;
   if (furnished) {
     verdict = co_await RunCommands(plan, steps);
@@ -44,21 +42,28 @@ Task<Verdict> SandboxRun::Run(RunPlan plan, std::vector<StepResult>& steps) {
     verdict = {Outcome::kError, furnished.error()};
   }
 
-  if (stopping()) verdict = {Outcome::kCancelled};
   const Clock::time_point stopping_since = Clock::now();
+  if (furnished && WantsRemains(plan, verdict.outcome)) {
+    const Result<> collected = co_await sandbox_->Collect(plan.wanted);
+    if (!collected) verdict = Broken(collected.error());
+  }
+  if (stopping()) verdict = {Outcome::kCancelled};
+  const bool broke = furnished && verdict.error && sandbox_->failure();
   Stop();
   co_await sandbox_->changed().Until([&] { return sandbox_->stopped(); }, stop_deadline_);
   JobResult& result = job_.result;
   if (!plan.is_dependency_step) result.timings.stop = Milliseconds(Clock::now() - stopping_since);
 
+  // Only now does it include the runtime's own last words.
+  if (broke) verdict.error = sandbox_->failure();
   if (!steps.empty()) steps.back().cpu_ms += TakeCpuMilliseconds();
   const wire::Meter& meter = sandbox_->meter();
-  result.usage.cpu_ms += static_cast<double>(meter.cpu_microseconds) / 1000;
+  result.usage.cpu_ms += static_cast<double>(counted_cpu_microseconds_ - cpu_at_start) / 1000;
   result.usage.peak_memory_bytes =
       std::max(result.usage.peak_memory_bytes, meter.peak_memory_bytes);
 
   const std::string_view subject = plan.is_dependency_step ? "the dependency step" : "the job";
-  if (out_of_memory()) {
+  if (furnished && out_of_memory()) {
     co_return Verdict{
         Outcome::kOutOfMemory,
         Error{Code::kTooLarge, fmt::format("{} ran out of memory at its limit of {}", subject,
@@ -69,6 +74,14 @@ Task<Verdict> SandboxRun::Run(RunPlan plan, std::vector<StepResult>& steps) {
                      fmt::format("{} timed out after {}", subject, FormatDuration(plan.timeout))};
   }
   co_return verdict;
+}
+
+bool SandboxRun::WantsRemains(const RunPlan& plan, Outcome outcome) const {
+  if (stopping() || sandbox_->failure()) return false;
+  const bool cut_short = out_of_memory() || outcome == Outcome::kTimedOut;
+  if (plan.is_dependency_step) return !cut_short && outcome == Outcome::kSucceeded;
+  if (cut_short) return job_.spec.publish_always;
+  return outcome == Outcome::kSucceeded || outcome == Outcome::kFailed;
 }
 
 void SandboxRun::Stop() {
@@ -84,6 +97,7 @@ Task<Result<>> SandboxRun::Furnish(const RunPlan& plan) {
     co_return Within("cannot start a sandbox", *failure);
   }
 
+  if (stopping()) co_return Fail(Code::kCancelled, "the sandbox was stopped");
   const Clock::time_point ready_at = Clock::now();
   const Rootfs& rootfs = *job_.rootfs;
   const Result<> attached = co_await sandbox_->Attach({.image = rootfs.image->path(),
@@ -93,7 +107,8 @@ Task<Result<>> SandboxRun::Furnish(const RunPlan& plan) {
                                                        .layer = plan.layer,
                                                        .uid = rootfs.account.uid,
                                                        .gid = rootfs.account.gid,
-                                                       .resources = ResourcesOf(job_.spec.limits)});
+                                                       .resources = ResourcesOf(job_.spec.limits),
+                                                       .overhead = job_.overhead});
   if (!attached) co_return Within("cannot set the sandbox up", attached.error());
 
   // The commit has run beside all this. A crash must find the job recorded as running before any

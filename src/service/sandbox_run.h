@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "runtime/sandbox.h"
+#include "runtime/workshop.h"
 #include "service/job.h"
 #include "service/log_relay.h"
 
@@ -20,12 +21,12 @@ struct RunPlan {
   // Paths in the state folder. Either may be empty.
   std::string input;
   std::string layer;
+  wire::Collect wanted;
 };
 
 // The variables of every command of the job.
 Variables VariablesOf(const Job& job);
 std::string WorkdirOf(const JobSpec& spec);
-wire::Resources ResourcesOf(const Limits& limits);
 
 // The job outlives it.
 class SandboxRun {
@@ -48,9 +49,10 @@ class SandboxRun {
   Task<Verdict> RunCommands(const RunPlan& plan, std::vector<StepResult>& steps);
   Task<Verdict> RunCommand(const wire::Exec& exec, Clock::time_point deadline, StepResult& step);
   Verdict Judge(const wire::Exited& exited, const wire::Exec& exec, StepResult& step) const;
+  bool WantsRemains(const RunPlan& plan, Outcome outcome) const;
   double TakeCpuMilliseconds();
   bool stopping() const { return stop_deadline_ != kNoDeadline; }
-  bool out_of_memory() const { return sandbox_->meter().oom_kills > 0; }
+  bool out_of_memory() const { return sandbox_->out_of_memory(); }
 
   Site site_;
   Job& job_;

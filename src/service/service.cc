@@ -4,8 +4,6 @@
 #include <sys/sysinfo.h>
 
 #include "base/log.h"
-#include "runtime/container/container.h"
-#include "service/sandbox_run.h"
 
 namespace bulkhead {
 namespace {
@@ -37,12 +35,11 @@ Service::Service(const Executor& loop, const Dir& state, const Config& config, S
       workers_(loop, kWorkerThreads),
       storage_(state, workers_, config.min_free_disk),
       site_{config, workers_, storage_, store},
-      runtime_(MakeContainerRuntime(loop, jail)),
-      pool_(loop, *runtime_, config.container_pool, ResourcesOf(Limits{})),
-      runner_(site_, CapacityOf(config), layers_, pool_, jail) {}
+      runner_(site_, CapacityOf(config), layers_, runtimes_, jail) {}
 
 Task<Result<>> Service::Open() {
   CO_RETURN_IF_ERROR(storage_.Open());
+  runtimes_.Open();
   CO_RETURN_IF_ERROR(images_.Open());
   CO_RETURN_IF_ERROR(inputs_.Open());
   CO_RETURN_IF_ERROR(layers_.Open());
@@ -50,7 +47,7 @@ Task<Result<>> Service::Open() {
 }
 
 Task<> Service::Close() {
-  pool_.Close();
+  runtimes_.Close();
   co_await runner_.Close();
   if (!co_await workers_.Drain(Clock::now() + kDrainTimeout)) LogError("clean-up is unfinished");
   if (!co_await jail_.Close(Clock::now() + std::max(site_.config.stop_timeout, kTeardownTimeout))) {

@@ -25,7 +25,7 @@ class Service {
   Tokens& tokens() { return tokens_; }
   Store& store() { return site_.store; }
   JobRunner& runner() { return runner_; }
-  const Pool& pool() const { return pool_; }
+  const Runtimes& runtimes() const { return runtimes_; }
 
  private:
   JailClient& jail_;
@@ -37,10 +37,9 @@ class Service {
   Inputs inputs_{site_, unpacker_};
   Layers layers_{site_};
   Tokens tokens_{site_.store};
-  std::unique_ptr<Runtime> runtime_;
-  Pool pool_;
+  Runtimes runtimes_{{workers_, jail_, storage_}, site_.config};
   JobRunner runner_;
-  Jobs jobs_{site_, runner_, images_, inputs_, *runtime_};
+  Jobs jobs_{site_, runner_, images_, inputs_, runtimes_};
 };
 
 }  // namespace bulkhead

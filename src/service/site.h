@@ -2,7 +2,7 @@
 
 #include "config/config.h"
 #include "loop/workers.h"
-#include "service/storage.h"
+#include "store/storage.h"
 #include "store/store.h"
 
 namespace bulkhead {

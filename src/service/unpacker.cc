@@ -1,8 +1,8 @@
 #include "service/unpacker.h"
 
 #include "runtime/unpack.h"
-#include "service/layout.h"
 #include "store/digest.h"
+#include "store/layout.h"
 
 namespace bulkhead {
 namespace {

@@ -4,7 +4,7 @@ bulkhead_library(store digest.cc sync_tree.cc LINKS base OpenSSL::Crypto)
 bulkhead_library(store_records
   catalog_records.cc database.cc job_records.cc migrate.cc records.cc write_ahead_log.cc
   LINKS base model SQLite::SQLite3)
-bulkhead_library(store_async store.cc LINKS loop store store_records)
+bulkhead_library(store_async storage.cc store.cc LINKS loop store store_records wire)
 
 bulkhead_test(store_test
   digest_test.cc migrate_test.cc records_test.cc store_test.cc sync_tree_test.cc LINKS store_async)

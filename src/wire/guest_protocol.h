@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
 
@@ -23,6 +24,17 @@ constexpr uint32_t kMaxChunkBytes = 64 * 1024;
 constexpr uint32_t kMaxGuestFrameBytes = kMaxChunkBytes + 64;
 constexpr uint32_t kMaxHostFrameBytes = 4 * 1024 * 1024;
 constexpr uint32_t kStdinWindowBytes = 256 * 1024;
+
+// Where the jail puts the job's root for an agent under gVisor.
+constexpr const char* kGvisorJobRoot = "/job/root";
+
+// The serial numbers by which a microVM's agent knows its drives.
+constexpr const char* kImageDrive = "image";
+constexpr const char* kAccountsDrive = "accounts";
+constexpr const char* kInputDrive = "input";
+constexpr const char* kLayerDrive = "layer";
+constexpr const char* kDiskDrive = "disk";
+constexpr const char* kOutboxDrive = "outbox";
 
 // One of a process's standard descriptors.
 struct Channel {
@@ -43,6 +55,44 @@ struct Credit {
   Channel channel;
   uint32_t bytes = 0;
   WIRE_FIELDS(channel, bytes)
+};
+
+// Makes a microVM's guest one of its own, whether it has just booted or is one of many restored
+// from a snapshot.
+struct Bearings {
+  std::string entropy;
+  int64_t unix_nanoseconds = 0;
+  WIRE_FIELDS(entropy, unix_nanoseconds)
+};
+
+// A microVM's agent waits for this, and answers each with Hello.
+struct Wake {
+  Bearings bearings;
+  bool has_disks = false;  // False in a guest that boots only to be saved.
+  WIRE_FIELDS(bearings, has_disks)
+};
+
+// Where the host cannot reach the workload's kernel, the agent enters the job's root and applies
+// its limits. Comes before Setup, and is answered by Furnished.
+struct Furnish {
+  uint64_t memory = 0;
+  uint64_t pids = 0;
+  uint32_t uid = 0;
+  uint32_t gid = 0;
+  bool has_input = false;
+  bool has_layer = false;
+  Bearings bearings;
+  WIRE_FIELDS(memory, pids, uid, gid, has_input, has_layer, bearings)
+};
+
+// Has a microVM's agent kill the workload and write its files to the outbox, as wire/tree_stream.h
+// describes. Answered by Collected.
+struct Collect {
+  bool layer = false;              // "upper", or else "output" and "scratch".
+  std::vector<std::string> globs;  // What to take of /scratch.
+  uint64_t max_bytes = 0;          // Apparent sizes.
+  uint64_t max_entries = 0;
+  WIRE_FIELDS(layer, globs, max_bytes, max_entries)
 };
 
 // Comes once, before any Exec. The agent gives up every capability that the job does not need.
@@ -71,12 +121,31 @@ struct CloseStdin {
   WIRE_FIELDS(process)
 };
 
-using HostMessage = std::variant<Setup, Exec, Data, Credit, CloseStdin>;
+using HostMessage = std::variant<Setup, Exec, Data, Credit, CloseStdin, Wake, Furnish, Collect>;
 
 // The agent's first message.
 struct Hello {
   std::string version;
-  WIRE_FIELDS(version)
+  // Of the kernel that the agent faces: "gVisor" for the Sentry, or else its release.
+  std::string kernel;
+  uint64_t available_memory = 0;  // In a microVM.
+  WIRE_FIELDS(version, kernel, available_memory)
+};
+
+constexpr std::string_view kSentryKernel = "gVisor";
+
+struct Furnished {
+  WIRE_FIELDS()
+};
+
+// The guest's kernel has killed one of the workload's processes. Comes before that one's Exited.
+struct OutOfMemory {
+  WIRE_FIELDS()
+};
+
+struct Collected {
+  bool nothing = false;  // There were no files, and the outbox is untouched.
+  WIRE_FIELDS(nothing)
 };
 
 // How far a process got that never reached its program.
@@ -98,6 +167,7 @@ struct Fault {
   WIRE_FIELDS(message)
 };
 
-using GuestMessage = std::variant<Hello, Data, Credit, Exited, Fault>;
+using GuestMessage =
+    std::variant<Hello, Data, Credit, Exited, Fault, Furnished, OutOfMemory, Collected>;
 
 }  // namespace bulkhead::wire

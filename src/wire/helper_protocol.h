@@ -24,6 +24,8 @@ enum class TreeKind : uint8_t {
   kProject,
   // An image's root. The helper is its namespace's root and restores owners and modes.
   kRoot,
+  // What a microVM's agent collected, as wire/tree_stream.h describes. Run as for kRoot.
+  kGuestTree,
 };
 
 struct UnpackLimits {

@@ -37,12 +37,66 @@ struct Resources {
   uint64_t pids = 0;
   uint64_t disk = 0;
   WIRE_FIELDS(memory, millicpus, pids, disk)
+  bool operator==(const Resources&) const = default;
 };
 
 // A sandbox with only the agent in it. Answered by Started.
 struct StartContainer {
   Resources expected;  // Attach is quickest if it asks for these.
   WIRE_FIELDS(expected)
+};
+
+// runsc, with only the agent in it. Answered by Started.
+struct StartGvisor {
+  Resources expected;
+  uint64_t overhead = 0;  // Memory for the Sentry, beside the job's.
+  std::string program;
+  std::string platform;
+  bool directfs = true;
+  WIRE_FIELDS(expected, overhead, program, platform, directfs)
+};
+
+// All that a snapshot depends on.
+struct Machine {
+  std::string program;
+  std::string kernel_folder;  // Holds vmlinux and modules/.
+  bool emulated = false;
+  uint64_t memory = 0;
+  uint32_t cpus = 0;
+  WIRE_FIELDS(program, kernel_folder, emulated, memory, cpus)
+  auto operator<=>(const Machine&) const = default;
+};
+
+enum class BootMode : uint8_t {
+  kCold,
+  // With these two, the order's second and third descriptors are memfds for the guest's memory and
+  // for the rest of its state.
+  kToSave,   // With no disks. Takes Save.
+  kRestore,  // The memfds are sealed.
+};
+
+// A VMM, with only the agent in its guest. Answered by Started.
+struct StartMicrovm {
+  Machine machine;
+  BootMode mode = BootMode::kCold;
+  Resources resources;  // Attach can change only the CPU and process limits.
+  uint64_t overhead = 0;
+  std::string image;  // Both are erofs files.
+  std::string accounts;
+  uint64_t disk_bytes_per_second = 0;
+  uint64_t disk_operations_per_second = 0;
+  WIRE_FIELDS(machine, mode, resources, overhead, image, accounts, disk_bytes_per_second,
+              disk_operations_per_second)
+};
+
+// Packs a stored tree into a new file, for a microVM to mount. Answered by Stopped.
+struct MakeErofs {
+  std::string tree;
+  std::string file;
+  bool with_owner = false;  // Every entry gets this owner.
+  uint32_t uid = 0;
+  uint32_t gid = 0;
+  WIRE_FIELDS(tree, file, with_owner, uid, gid)
 };
 
 // bulkhead-helper, as wire/helper_protocol.h describes. The order's second descriptor is the
@@ -60,14 +114,23 @@ struct Sweep {
   WIRE_FIELDS(instance)
 };
 
+// What the operator wants a sandbox's first process confined by, besides all else.
+struct SecurityLabels {
+  std::string apparmor_profile;
+  std::string selinux_label;
+  WIRE_FIELDS(apparmor_profile, selinux_label)
+};
+
 // Its first descriptor is the keeper's socket.
 struct Order {
   std::string name;
-  std::variant<StartContainer, StartHelper, Sweep> work;
-  WIRE_FIELDS(name, work)
+  std::variant<StartContainer, StartGvisor, StartMicrovm, StartHelper, MakeErofs, Sweep> work;
+  SecurityLabels labels;
+  WIRE_FIELDS(name, work, labels)
 };
 
-// Gives a started sandbox its files and limits. Answered by Attached.
+// Gives a started sandbox its files and limits. Answered by Attached. A microVM has its image and
+// accounts already, and takes its input and layer as erofs files.
 struct Attach {
   std::string image;
   bool with_host_usr = false;
@@ -77,7 +140,8 @@ struct Attach {
   uint32_t uid = 0;
   uint32_t gid = 0;
   Resources resources;
-  WIRE_FIELDS(image, with_host_usr, accounts, input, layer, uid, gid, resources)
+  uint64_t overhead = 0;
+  WIRE_FIELDS(image, with_host_usr, accounts, input, layer, uid, gid, resources, overhead)
 };
 
 // Answered by Measured.
@@ -90,7 +154,17 @@ struct Stop {
   WIRE_FIELDS()
 };
 
-using KeeperRequest = std::variant<Attach, Measure, Stop>;
+// Keeps a sandbox off the CPU until Attach. Has no answer.
+struct Rest {
+  WIRE_FIELDS()
+};
+
+// Writes a microVM's snapshot, after which it is of no further use. Answered by Attached.
+struct Save {
+  WIRE_FIELDS()
+};
+
+using KeeperRequest = std::variant<Attach, Measure, Stop, Rest, Save>;
 
 // Read from the host's cgroups.
 struct Meter {
@@ -119,10 +193,12 @@ struct Measured {
 };
 
 // After Attached, it comes with three folders: /output, /scratch and the overlay's upper layer.
+// A microVM's comes with its outbox instead.
 // Close them before the keeper's socket, so that the slow last unmount falls to the keeper.
 struct Stopped {
   Meter meter;
-  WIRE_FIELDS(meter)
+  std::string complaint;  // The start of what runsc or the VMM wrote to standard error. Untrusted.
+  WIRE_FIELDS(meter, complaint)
 };
 
 // An Error answers a request that failed. Stop works after it all the same.

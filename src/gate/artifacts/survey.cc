@@ -12,17 +12,9 @@
 namespace bulkhead {
 namespace {
 
-constexpr uint64_t kSpareOutputEntries = 10'000;
 constexpr uint64_t kMaxScratchEntries = 2'000'000;
 constexpr uint64_t kPathBytesPerFile = 128;
 constexpr uint64_t kLeastPathBytes = 16 * kMiB;
-
-// Keeps the slash after "/scratch", which anchors the rest at the top.
-std::string BelowScratch(const std::string& glob) {
-  constexpr std::string_view kScratch = "/scratch";
-  if (glob == kScratch || glob == "/scratch/") return "/**";
-  return glob.starts_with("/scratch/") ? glob.substr(kScratch.size()) : glob;
-}
 
 std::optional<std::string_view> ReasonToReject(const TreeEntry& entry) {
   if (!IsUtf8(entry.path)) return "invalid_name";
@@ -57,7 +49,7 @@ class Surveyor {
 
  private:
   Result<> WalkOutput() {
-    const uint64_t max_entries = 2 * request_.max_files + kSpareOutputEntries;
+    const uint64_t max_entries = MaxOutputEntries(request_.max_files);
     const TreeWalk walk{
         .visit = [&](const TreeEntry& entry) { return Consider(*request_.output, entry); },
         .max_entries = max_entries,
@@ -149,6 +141,13 @@ class Surveyor {
 };
 
 }  // namespace
+
+// Keeps the slash after "/scratch", which anchors the rest at the top.
+std::string BelowScratch(const std::string& glob) {
+  constexpr std::string_view kScratch = "/scratch";
+  if (glob == kScratch || glob == "/scratch/") return "/**";
+  return glob.starts_with("/scratch/") ? glob.substr(kScratch.size()) : glob;
+}
 
 Result<OutputSurvey> SurveyOutput(const ImportRequest& request,
                                   const std::atomic<bool>& cancelled) {

@@ -35,12 +35,18 @@ struct OutputSurvey {
   std::vector<RejectedEntry> rejected;  // Sorted by path.
 };
 
+// The most entries that /output may have, folders included.
+constexpr uint64_t MaxOutputEntries(uint64_t max_files) { return 2 * max_files + 10'000; }
+
+// A glob of --collect as GlobSelects takes it, for paths below /scratch.
+std::string BelowScratch(const std::string& glob);
+
 // The reasons for rejection are symlink, fifo, socket, device, too_deep, name_too_long,
 // invalid_name (not UTF-8, so the path is reported escaped) and duplicate (a collected file that
 // cannot stand beside the files of /output).
 //
 // Stops with kTooLarge as soon as it passes max_output, max_files, or one of these:
-// - twice max_files plus 10,000 entries in /output, folders included;
+// - MaxOutputEntries;
 // - 2,000,000 entries in /scratch, selected or not;
 // - 128 bytes of path for each of max_files, or 16 MiB if that is more.
 Result<OutputSurvey> SurveyOutput(const ImportRequest& request, const std::atomic<bool>& cancelled);

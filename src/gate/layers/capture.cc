@@ -135,7 +135,8 @@ class LayerCopier {
   }
 
   Result<> MarkCurrentFolder(const char* mark, const std::string& value) const {
-    const std::string name = request_.xattr_prefix + mark;
+    const std::string& kept = request_.kept_xattr_prefix;
+    const std::string name = (kept.empty() ? request_.xattr_prefix : kept) + mark;
     if (fsetxattr(mirror_.current().get(), name.c_str(), value.data(), value.size(), 0) != 0) {
       return FailErrno("cannot set the attribute {} in the state folder", name);
     }

@@ -15,6 +15,7 @@ struct CaptureRequest {
   const Dir* upper = nullptr;      // Of an overlay mounted with metacopy=off.
   std::vector<const Dir*> lowers;  // The root of each layer that the step saw, in any order.
   std::string xattr_prefix = "trusted.overlay.";  // "user.overlay." for a rootless mount.
+  std::string kept_xattr_prefix;                  // For the copy, if it is to have another.
 };
 
 // Copies the upper folder into `to`, an empty folder on any filesystem, so that it works as a lower

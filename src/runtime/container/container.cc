@@ -6,36 +6,52 @@
 namespace bulkhead {
 namespace {
 
-class ContainerRuntime final : public Runtime {
+constexpr std::chrono::seconds kGreetingTimeout{10};
+
+class Container final : public JailedSandbox {
  public:
-  ContainerRuntime(Executor loop, JailClient& jail) : loop_(std::move(loop)), jail_(jail) {
-    record_["runtime"] = "container";
-    record_["runtime_build"] = fmt::format("bulkhead-jail {}", Version());
-    record_["runtime_settings"] = {{"cgroup_version", jail.cgroup_version()}};
-    record_["security_profile"] = {
-        {"name", "hardened"},
-        {"namespaces", {"user", "mount", "pid", "network", "ipc", "uts", "cgroup"}},
-        {"host_ids", "private"},
-        {"no_new_privs", true},
-        {"seccomp", "allow list"}};
-  }
-
-  std::shared_ptr<Sandbox> Start(const wire::Resources& expected) override {
-    return JailedSandbox::Start(loop_, jail_, wire::StartContainer{expected});
-  }
-
-  const json::object& record() const override { return record_; }
+  Container(Workshop workshop, const ClassConfig& config, wire::Resources expected)
+      : JailedSandbox(workshop, config), expected_(expected) {}
 
  private:
-  Executor loop_;
-  JailClient& jail_;
+  Task<Result<>> Build() override {
+    CO_RETURN_IF_ERROR(co_await Connect(wire::StartContainer{expected_}));
+    co_return co_await AwaitGreeting(kGreetingTimeout);
+  }
+
+  wire::Resources expected_;
+};
+
+class ContainerRuntime final : public Runtime {
+ public:
+  ContainerRuntime(Workshop workshop, const ClassConfig& config)
+      : workshop_(workshop), config_(config) {
+    json::object profile = DescribeJail(workshop.jail, config);
+    profile["seccomp"] = "allow list";
+    record_["runtime"] = "container";
+    record_["runtime_build"] = fmt::format("bulkhead-jail {}", Version());
+    record_["runtime_settings"] = {{"cgroup_version", workshop.jail.cgroup_version()}};
+    record_["security_profile"] = std::move(profile);
+  }
+
+  std::shared_ptr<Sandbox> Start(const Shape& shape) override {
+    return std::make_shared<Container>(workshop_, config_, shape.resources)->Launch();
+  }
+
+  Shape Generalise(const Shape& /*shape*/) const override { return {ResourcesOf(Limits{})}; }
+  uint64_t Overhead(const wire::Resources& /*resources*/) const override { return 0; }
+  json::object record() const override { return record_; }
+
+ private:
+  Workshop workshop_;
+  const ClassConfig& config_;
   json::object record_;
 };
 
 }  // namespace
 
-std::unique_ptr<Runtime> MakeContainerRuntime(const Executor& loop, JailClient& jail) {
-  return std::make_unique<ContainerRuntime>(loop, jail);
+std::unique_ptr<Runtime> MakeContainerRuntime(Workshop workshop, const ClassConfig& config) {
+  return std::make_unique<ContainerRuntime>(workshop, config);
 }
 
 }  // namespace bulkhead

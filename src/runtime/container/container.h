@@ -2,12 +2,12 @@
 
 #include <memory>
 
-#include "runtime/jail_client.h"
 #include "runtime/sandbox.h"
+#include "runtime/workshop.h"
 
 namespace bulkhead {
 
 // The `container` class. Its boundary is built in jail/container.cc.
-std::unique_ptr<Runtime> MakeContainerRuntime(const Executor& loop, JailClient& jail);
+std::unique_ptr<Runtime> MakeContainerRuntime(Workshop workshop, const ClassConfig& config);
 
 }  // namespace bulkhead

@@ -55,6 +55,7 @@ class Storage {
   Result<Fd> MakeFile() const;
 
   // The name is free at once, and the content goes in the background. It may be absent.
+  // What was derived from it goes too.
   void Discard(const std::string& path);
   // Discard that waits until the content has gone.
   Task<Result<>> Erase(std::string path);
@@ -64,6 +65,7 @@ class Storage {
                          const std::function<bool(const TenantId&, const std::string&)>& wanted);
 
  private:
+  bool HasDerived(const std::string& path) const;
   // Gives where the tree now lies.
   Result<std::string> Withdraw(const std::string& path) const;
   Task<> RemoveOrLog(std::string path);

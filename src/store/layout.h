@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <string>
 #include <string_view>
 
@@ -12,6 +13,7 @@ namespace bulkhead {
 
 constexpr const char* kStagingFolder = "staging";
 constexpr const char* kAccountsFolder = "accounts";
+constexpr const char* kDerivedFolder = "derived";
 constexpr const char* kImagesFolder = "images";
 constexpr const char* kTenantsFolder = "tenants";
 
@@ -26,6 +28,12 @@ inline std::string_view HexOf(std::string_view digest) {
 
 inline std::string ImagePath(std::string_view digest) {
   return fmt::format("{}/{}", kImagesFolder, HexOf(digest));
+}
+
+// Holds what was made from a stored tree, such as a microVM's copy, and goes when the tree does.
+inline std::string DerivedPath(std::string tree) {
+  std::ranges::replace(tree, '/', '+');
+  return fmt::format("{}/{}", kDerivedFolder, tree);
 }
 
 // `kind` is "inputs", "layers" or "jobs".

@@ -1,8 +1,8 @@
-#include "service/storage.h"
+#include "store/storage.h"
 
 #include "base/log.h"
 #include "model/units.h"
-#include "service/layout.h"
+#include "store/layout.h"
 #include "wire/jail_protocol.h"
 
 namespace bulkhead {
@@ -41,14 +41,20 @@ Result<> OwnedFolder::SyncName() const {
 }
 
 Result<> Storage::Open() {
-  for (const char* name :
-       {kStagingFolder, kAccountsFolder, kImagesFolder, kTenantsFolder, wire::kInstancesFolder}) {
+  for (const char* name : {kStagingFolder, kAccountsFolder, kDerivedFolder, kImagesFolder,
+                           kTenantsFolder, wire::kInstancesFolder}) {
     RETURN_IF_ERROR(state_.MakeDirs(name));
   }
   for (const char* name : {kStagingFolder, kAccountsFolder}) {
     ASSIGN_OR_RETURN(const Dir folder, state_.OpenDir(name));
     ASSIGN_OR_RETURN(const std::vector<std::string> entries, folder.List());
     for (const std::string& entry : entries) Discard(fmt::format("{}/{}", name, entry));
+  }
+  ASSIGN_OR_RETURN(const Dir derived, state_.OpenDir(kDerivedFolder));
+  ASSIGN_OR_RETURN(const std::vector<std::string> names, derived.List());
+  for (std::string tree : names) {
+    std::ranges::replace(tree, '+', '/');
+    if (!state_.StatEntry(tree)) Discard(DerivedPath(tree));
   }
   return {};
 }
@@ -71,6 +77,10 @@ Result<Fd> Storage::MakeFile() const {
   return state_.OpenBeneath(kStagingFolder, O_RDWR | O_TMPFILE);
 }
 
+bool Storage::HasDerived(const std::string& path) const {
+  return state_.StatEntry(DerivedPath(path)).has_value();
+}
+
 Result<std::string> Storage::Withdraw(const std::string& path) const {
   if (path.starts_with(kStagingFolder)) return path;
   std::string withdrawn = NewStagingPath();
@@ -79,6 +89,7 @@ Result<std::string> Storage::Withdraw(const std::string& path) const {
 }
 
 void Storage::Discard(const std::string& path) {
+  if (HasDerived(path)) Discard(DerivedPath(path));
   if (Result<std::string> withdrawn = Withdraw(path)) {
     workers_.Start(RemoveOrLog(std::move(*withdrawn)));
   } else if (withdrawn.error().system_error != ENOENT) {
@@ -90,6 +101,7 @@ void Storage::Discard(const std::string& path) {
 Task<> Storage::RemoveOrLog(std::string path) { LogIfError(co_await Erase(std::move(path))); }
 
 Task<Result<>> Storage::Erase(std::string path) {
+  if (HasDerived(path)) CO_RETURN_IF_ERROR(co_await Erase(DerivedPath(path)));
   const Result<std::string> withdrawn = Withdraw(path);
   if (!withdrawn && withdrawn.error().system_error == ENOENT) co_return Result<>();
   co_return co_await workers_.Run([&] { return state_.RemoveTree(withdrawn.value_or(path)); });

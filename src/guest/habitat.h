@@ -1,0 +1,50 @@
+// What differs for the agent from one runtime class to the next.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+
+#include "guest/spawn.h"
+#include "wire/capabilities.h"
+#include "wire/guest_protocol.h"
+
+namespace bulkhead::guest {
+
+// As it stands, a container: the jail has done everything from outside.
+class Habitat {
+ public:
+  virtual ~Habitat() = default;
+
+  const WorkloadBounds& bounds() const { return bounds_; }
+  WorkloadBounds& bounds() { return bounds_; }
+
+  virtual wire::Hello Describe() const;
+  virtual bool AwaitsWake() const { return false; }
+  virtual Result<> Wake(const wire::Wake& /*wake*/) { return Unexpected(); }
+  virtual Result<> Furnish(const wire::Furnish& /*furnish*/) { return Unexpected(); }
+
+  // A descriptor that signals POLLPRI when RanOutOfMemory is worth asking, or -1.
+  virtual int MemoryEvents() const { return -1; }
+  virtual bool RanOutOfMemory() const { return false; }
+
+  virtual wire::Capabilities CapabilitiesToCollect() const { return 0; }
+  virtual Result<wire::Collected> Collect(const wire::Collect& /*collect*/) { return Unexpected(); }
+
+ private:
+  static Failure Unexpected() { return Fail(Code::kInvalid, "a request is for another class"); }
+
+  WorkloadBounds bounds_;
+};
+
+std::unique_ptr<Habitat> MakeGvisorHabitat();
+
+// As the guest kernel's first process: loads its modules and opens the stream to the daemon.
+Result<std::unique_ptr<Habitat>> BootMicrovm(Fd& stream);
+
+// Binds each of the agent's own `mounts` at the same path below `root`, and makes that its root.
+// No workload has the capability that it would take to leave.
+Result<> EnterJobRoot(const std::string& root, std::span<const char* const> mounts,
+                      bool with_submounts);
+
+}  // namespace bulkhead::guest

@@ -1,0 +1,183 @@
+#include "runtime/microvm/microvm_sandbox.h"
+
+#include <sys/sysinfo.h>
+
+#include "base/ids.h"
+#include "runtime/jailed_sandbox.h"
+#include "runtime/unpack.h"
+#include "wire/tree_stream.h"
+
+namespace bulkhead {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto kSaveTimeout = 60s;
+// The slowest that an honest guest hands its files over.
+constexpr uint64_t kLeastCollectRate = 4 * kMiB;
+constexpr auto kCollectGrace = 30s;
+constexpr uint32_t kMaxTreeDepth = 260;
+
+wire::Bearings TakeBearings() {
+  const std::chrono::nanoseconds now = std::chrono::system_clock::now().time_since_epoch();
+  return {RandomBytes(64), now.count()};
+}
+
+// A VMM whose guest has been woken.
+class Machine : public JailedSandbox {
+ public:
+  explicit Machine(MachineShop& shop) : JailedSandbox(shop.workshop, shop.config), shop_(shop) {}
+
+ protected:
+  Task<Result<>> Wake(wire::StartMicrovm order, const Snapshot* snapshot) {
+    std::vector<int> fds;
+    if (snapshot != nullptr) fds = {snapshot->memory.get(), snapshot->state.get()};
+    const bool boots = order.mode != wire::BootMode::kRestore;
+    CO_RETURN_IF_ERROR(co_await Connect(order, std::move(fds)));
+    guest()->Ask(wire::Wake{TakeBearings(), !order.image.empty()});
+    CO_RETURN_IF_ERROR(co_await AwaitGreeting(boots && shop_.emulated() ? 90s : 20s));
+    const uint64_t available = guest()->said().hello().value_or(wire::Hello{}).available_memory;
+    if (available >= order.resources.memory) co_return Result<>();
+    co_return Fail(Code::kInternal, "the guest's kernel leaves only {} of the job's {}",
+                   FormatSize(available), FormatSize(order.resources.memory));
+  }
+
+  MachineShop& shop() const { return shop_; }
+
+ private:
+  MachineShop& shop_;
+};
+
+// Boots only to be saved, and is ready once it has been.
+class Template final : public Machine {
+ public:
+  Template(MachineShop& shop, wire::StartMicrovm order, const Snapshot& snapshot)
+      : Machine(shop), order_(std::move(order)), snapshot_(snapshot) {}
+
+ private:
+  Task<Result<>> Build() override {
+    CO_RETURN_IF_ERROR(co_await Wake(order_, &snapshot_));
+    co_return co_await keeper().Save(Clock::now() + kSaveTimeout);
+  }
+
+  wire::StartMicrovm order_;
+  const Snapshot& snapshot_;
+};
+
+Task<Result<>> SaveTemplate(MachineShop& shop, wire::StartMicrovm order, const Snapshot& snapshot) {
+  order.mode = wire::BootMode::kToSave;
+  const std::shared_ptr<Sandbox> guest =
+      std::make_shared<Template>(shop, order, snapshot)->Launch();
+  co_await guest->changed().Until([&] { return guest->ready() || guest->failure(); });
+  if (const std::optional<Error> failure = guest->failure()) co_return Failure(*failure);
+  guest->Stop();
+  co_await guest->changed().Until([&] { return guest->stopped(); }, Clock::now() + kSaveTimeout);
+  co_return Result<>();
+}
+
+class Microvm final : public Machine {
+ public:
+  Microvm(MachineShop& shop, Shape shape) : Machine(shop), shape_(std::move(shape)) {}
+
+  Task<Result<>> Attach(wire::Attach job) override {
+    // Whoever the job runs as owns its input.
+    CO_ASSIGN_OR_RETURN(
+        job.input, co_await shop().trees.Pack(
+                       {.tree = job.input, .with_owner = true, .uid = job.uid, .gid = job.gid}));
+    CO_ASSIGN_OR_RETURN(job.layer, co_await shop().trees.Pack({.tree = job.layer}));
+    CO_RETURN_IF_ERROR(co_await JailedSandbox::Attach(job));
+    co_return co_await FurnishGuest({job.resources.memory, job.resources.pids, job.uid, job.gid,
+                                     !job.input.empty(), !job.layer.empty(), TakeBearings()});
+  }
+
+  Task<Result<>> Collect(wire::Collect wanted) override {
+    wanted_ = std::move(wanted);
+    guest()->Ask(wanted_);
+    const uint64_t most = std::min(wanted_.max_bytes, shape_.resources.disk);
+    const std::chrono::seconds copying(most /
+                                       std::min(kLeastCollectRate, shop().config.disk_rate / 2));
+    return AwaitAgent([this] { return guest()->said().collected().has_value(); },
+                      kCollectGrace + copying);
+  }
+
+  Task<Result<const Remains*>> OpenRemains() override {
+    if (guest()->said().collected().value_or(wire::Collected{true}).nothing) co_return &remains_;
+    CO_ASSIGN_OR_RETURN(const std::vector<Fd> outbox, TakeRemains(1));
+    CO_RETURN_IF_ERROR(workshop().storage.CheckSpace());
+    CO_ASSIGN_OR_RETURN(OwnedFolder staged, workshop().storage.MakeFolder());
+    const OwnedFolder& folder = unpacked_.emplace(std::move(staged));
+    const wire::UnpackLimits limits{wanted_.max_entries, kMaxTreeDepth, wanted_.max_bytes};
+    CO_RETURN_IF_ERROR(co_await Unpack(workshop().jail, outbox[0], folder.path(),
+                                       {wire::TreeKind::kGuestTree, limits}));
+    CO_ASSIGN_OR_RETURN(const Dir top, folder.Open());
+    remains_ = {top.OpenDir("output").value_or(Dir()), top.OpenDir("scratch").value_or(Dir()),
+                top.OpenDir("upper").value_or(Dir()), wire::kUnpackedMarkPrefix};
+    co_return &remains_;
+  }
+
+ private:
+  Task<Result<>> Build() override {
+    const Result<> built = co_await BuildMachine();
+    // So that the next start looks at the host again.
+    if (!built && built.error().code != Code::kCancelled) shop().installation.reset();
+    co_return built;
+  }
+
+  Task<Result<wire::StartMicrovm>> Plan() {
+    const MicrovmConfig& config = shop().config;
+    if (!shop().installation) {
+      CO_ASSIGN_OR_RETURN(shop().installation, co_await workshop().workers.Run([&] {
+        return FindMicrovmInstallation(config);
+      }));
+      shop().snapshots.Clear();
+    }
+    const wire::Resources& resources = shape_.resources;
+    co_return wire::StartMicrovm{
+        .machine = {shop().installation->vmm.path, config.kernel, shop().emulated(),
+                    MachineShop::GuestMemory(resources.memory),
+                    CountGuestCpus(resources.millicpus)},
+        .resources = resources,
+        .overhead = shop().Overhead(resources.memory),
+        .disk_bytes_per_second = config.disk_rate,
+        .disk_operations_per_second = config.disk_iops};
+  }
+
+  Task<Result<>> BuildMachine() {
+    CO_ASSIGN_OR_RETURN(wire::StartMicrovm order, co_await Plan());
+    std::shared_ptr<const Snapshot> snapshot;
+    if (shop().config.snapshots) {
+      CO_ASSIGN_OR_RETURN(snapshot,
+                          co_await shop().snapshots.Find(order.machine, [&](const Snapshot& empty) {
+                            return SaveTemplate(shop(), order, empty);
+                          }));
+      order.mode = wire::BootMode::kRestore;
+    }
+    CO_ASSIGN_OR_RETURN(order.image, co_await shop().trees.Pack({.tree = shape_.image}));
+    CO_ASSIGN_OR_RETURN(order.accounts, co_await shop().trees.Pack({.tree = shape_.accounts}));
+    CO_RETURN_IF_ERROR(co_await Wake(order, snapshot.get()));
+    // A guest that has booted is charged for its own memory too.
+    if (!snapshot || shop().idle_memory) co_return Result<>();
+    CO_RETURN_IF_ERROR(co_await Measure());
+    shop().idle_memory = meter().peak_memory_bytes;
+    co_return Result<>();
+  }
+
+  Shape shape_;
+  wire::Collect wanted_;
+  std::optional<OwnedFolder> unpacked_;
+  Remains remains_;
+};
+
+}  // namespace
+
+uint32_t CountGuestCpus(uint64_t millicpus) {
+  constexpr uint64_t kMostCpus = 64;
+  const auto host_cpus = static_cast<uint64_t>(get_nprocs());
+  return static_cast<uint32_t>(std::min({(millicpus + 999) / 1000, host_cpus, kMostCpus}));
+}
+
+std::shared_ptr<Sandbox> LaunchMicrovm(MachineShop& shop, const Shape& shape) {
+  return std::make_shared<Microvm>(shop, shape)->Launch();
+}
+
+}  // namespace bulkhead

@@ -1,0 +1,37 @@
+// Guests saved just after booting, before they have seen any disk, one for each size of machine.
+#pragma once
+
+#include <functional>
+#include <list>
+#include <memory>
+#include <set>
+
+#include "base/fd.h"
+#include "loop/signal.h"
+#include "wire/jail_protocol.h"
+
+namespace bulkhead {
+
+// Both are memfds. QEMU opens the memory for writing even to map it privately, so they are sealed:
+// a VMM that a guest has taken over cannot change what later guests start from.
+struct Snapshot {
+  Fd memory;
+  Fd state;
+};
+
+class Snapshots {
+ public:
+  // Boots a guest, saves it into the snapshot, and returns once its VMM is gone.
+  using Save = std::function<Task<Result<>>(const Snapshot&)>;
+
+  // Calls `save` if the machine has no snapshot, and nobody else is making one.
+  Task<Result<std::shared_ptr<const Snapshot>>> Find(wire::Machine machine, Save save);
+  void Clear() { kept_.clear(); }
+
+ private:
+  std::list<std::pair<wire::Machine, std::shared_ptr<const Snapshot>>> kept_;  // Latest use first.
+  std::set<wire::Machine> making_;
+  Signal made_;
+};
+
+}  // namespace bulkhead
