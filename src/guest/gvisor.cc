@@ -1,6 +1,8 @@
 // The agent under the Sentry. The jail mounts the job's root on the host, where the Sentry sees it
 // arrive below a folder that it shares.
 #include <sys/klog.h>
+#include <sys/prctl.h>
+#include <unistd.h>
 
 #include <array>
 
@@ -32,6 +34,15 @@ class Gvisor final : public Habitat {
 
 }  // namespace
 
-std::unique_ptr<Habitat> MakeGvisorHabitat() { return std::make_unique<Gvisor>(); }
+// The Sentry gives capabilities only to root, so the agent takes its own user here.
+Result<std::unique_ptr<Habitat>> MakeGvisorHabitat() {
+  constexpr uint32_t kId = wire::kAgentId;
+  if (prctl(PR_SET_KEEPCAPS, 1UL) != 0 || setresgid(kId, kId, kId) != 0 ||
+      setresuid(kId, kId, kId) != 0 || prctl(PR_SET_KEEPCAPS, 0UL) != 0) {
+    return FailErrno("cannot take the agent's user");
+  }
+  RETURN_IF_ERROR(wire::SetCapabilities(wire::kPooledCapabilities | 1U << CAP_SYS_CHROOT | 1U << CAP_SYS_ADMIN));
+  return std::make_unique<Gvisor>();
+}
 
 }  // namespace bulkhead::guest

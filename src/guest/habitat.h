@@ -37,7 +37,7 @@ class Habitat {
   WorkloadBounds bounds_;
 };
 
-std::unique_ptr<Habitat> MakeGvisorHabitat();
+Result<std::unique_ptr<Habitat>> MakeGvisorHabitat();
 
 // As the guest kernel's first process: loads its modules and opens the stream to the daemon.
 Result<std::unique_ptr<Habitat>> BootMicrovm(Fd& stream);

@@ -101,10 +101,20 @@ long Fork(const WorkloadBounds& bounds) {
   return syscall(SYS_clone3, &arguments, sizeof arguments);
 }
 
-Result<> Connect(Fd& ours, Fd& theirs, bool they_read) {
+// The workload must be able to open it again, as /dev/stdout.
+Result<FdPair> MakePipeFor(uint32_t uid) {
   ASSIGN_OR_RETURN(FdPair pipe, MakePipe());
-  // The pipe is the agent's, and the workload must be able to open it again as /dev/stdout.
-  RETURN_IF_ERROR(Checked(fchmod(pipe.first.get(), 0666), "cannot share a pipe"));
+  if (fchmod(pipe.first.get(), 0666) == 0 || uid == 0) return pipe;
+  // Under the Sentry a pipe's mode is fixed, and its owner is whoever makes it.
+  const uid_t own = geteuid();
+  RETURN_IF_ERROR(Checked(seteuid(uid), "cannot share a pipe"));
+  Result<FdPair> theirs = MakePipe();
+  CHECK(seteuid(own) == 0);
+  return theirs;
+}
+
+Result<> Connect(Fd& ours, Fd& theirs, bool they_read, uint32_t uid) {
+  ASSIGN_OR_RETURN(FdPair pipe, MakePipeFor(uid));
   ours = std::move(they_read ? pipe.second : pipe.first);
   theirs = std::move(they_read ? pipe.first : pipe.second);
   return SetNonBlocking(ours);
@@ -116,15 +126,15 @@ Result<Child> Spawn(const wire::Exec& exec, const WorkloadBounds& bounds) {
   Child child;
   std::array<Fd, 3> stdio;
   if (exec.open_stdin) {
-    RETURN_IF_ERROR(Connect(child.pipes[0], stdio[0], true));
+    RETURN_IF_ERROR(Connect(child.pipes[0], stdio[0], true, exec.uid));
   } else {
     ASSIGN_OR_RETURN(stdio[0], OpenPath("/dev/null", O_RDONLY));
   }
-  RETURN_IF_ERROR(Connect(child.pipes[1], stdio[1], false));
+  RETURN_IF_ERROR(Connect(child.pipes[1], stdio[1], false, exec.uid));
   if (exec.merge_outputs) {
     ASSIGN_OR_RETURN(stdio[2], stdio[1].Duplicate());
   } else {
-    RETURN_IF_ERROR(Connect(child.pipes[2], stdio[2], false));
+    RETURN_IF_ERROR(Connect(child.pipes[2], stdio[2], false, exec.uid));
   }
   ASSIGN_OR_RETURN(FdPair report, MakePipe());
 

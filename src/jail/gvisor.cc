@@ -33,14 +33,14 @@ wire::Resources HostLimits(wire::Resources job, uint64_t overhead) {
 Result<Dir> AddTmpfs(const Dir& root, const char* name, uint32_t owner) {
   RETURN_IF_ERROR(MakeFolder(root, name));
   ASSIGN_OR_RETURN(Dir mount, NewMount("tmpfs",
-                                       {"mode=755", "size=1m", fmt::format("uid={}", owner),
+                                       {"mode=755", "size=32m", fmt::format("uid={}", owner),
                                         fmt::format("gid={}", owner)},
                                        kInert));
   RETURN_IF_ERROR(AttachMount(mount, root, name));
   return mount;
 }
 
-Result<> Furnish(const Dir& root, uint32_t owner, bool with_kvm) {
+Result<> Furnish(const Dir& root, const Fd& agent, uint32_t owner, bool with_kvm) {
   RETURN_IF_ERROR(AddDevices(root, with_kvm));
   // Unmasked, or the kernel would not let runsc mount another. The workload sees the Sentry's.
   RETURN_IF_ERROR(MakeFolder(root, "proc"));
@@ -53,6 +53,8 @@ Result<> Furnish(const Dir& root, uint32_t owner, bool with_kvm) {
   for (const char* name : {"job", "proc", "dev", "sys", "tmp"}) {
     RETURN_IF_ERROR(MakeFolder(agents_root, name));
   }
+  ASSIGN_OR_RETURN(const Fd copy, agents_root.OpenBeneath("bulkhead-guest", O_WRONLY | O_CREAT, 0755));
+  RETURN_IF_ERROR(CopySparse(agent, copy));
   ASSIGN_OR_RETURN(const Dir job, AddTmpfs(root, "job", owner));
   RETURN_IF_ERROR(Checked(mount(nullptr, PathOf(job.fd()).c_str(), nullptr, MS_SHARED, nullptr),
                           "cannot share a mount"));
@@ -71,18 +73,17 @@ class Gvisor final : public Occupant {
     RETURN_IF_ERROR(cell_.Build(starting));
     ASSIGN_OR_RETURN(FdPair stream, MakeSocketPair(SOCK_STREAM));
     ASSIGN_OR_RETURN(const Fd runsc, OpenPath(order_.program, O_PATH));
-    RETURN_IF_ERROR(
-        cell_.Admit({.program = runsc,
+    RETURN_IF_ERROR(cell_.Admit({.program = runsc,
                      .arguments = {"runsc", "--root=/state", "--ignore-cgroups", "--network=none",
                                    "--overlay2=none", "--file-access-mounts=exclusive",
                                    "--platform=" + order_.platform,
                                    fmt::format("--directfs={}", order_.directfs), "run",
-                                   "--bundle=/", "--pass-fd=3:3", "--exec-fd=4", "sandbox"},
-                     .fds = {stream.second.get(), cell_.instance().guest_program.get()},
+                                   "--bundle=/", "--pass-fd=3:3",  "sandbox"},
+                     .fds = {stream.second.get()},
                      .capabilities = kAllCapabilities,
                      .heard = true,
                      .furnish = [&](const Dir& root) {
-                       return Furnish(root, cell_.first_host_id(), order_.platform == "kvm");
+                       return Furnish(root, cell_.instance().guest_program, cell_.first_host_id(), order_.platform == "kvm");
                      }}));
     RETURN_IF_ERROR(files_.Prepare(order_.expected.disk));
     RETURN_IF_ERROR(cell_.process().AwaitBody());

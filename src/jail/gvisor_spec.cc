@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "wire/guest_protocol.h"
-
 namespace bulkhead::jail {
 
 std::string GvisorSpec() {
@@ -19,11 +17,11 @@ std::string GvisorSpec() {
   "hostname": "sandbox",
   "root": {{"path": "/root", "readonly": true}},
   "process": {{
-    "args": ["bulkhead-guest", "gvisor"],
+    "args": ["/bulkhead-guest", "gvisor"],
     "cwd": "/",
-    "user": {{"uid": {0}, "gid": {0}}},
+    "user": {{"uid": 0, "gid": 0}},
     "noNewPrivileges": true,
-    "capabilities": {{"bounding": {1}, "permitted": {1}, "effective": {1}}},
+    "capabilities": {{"bounding": {0}, "permitted": {0}, "effective": {0}}},
     "rlimits": [{{"type": "RLIMIT_NOFILE", "soft": 65536, "hard": 65536}},
                 {{"type": "RLIMIT_CORE", "soft": 0, "hard": 0}}]
   }},
@@ -37,7 +35,7 @@ std::string GvisorSpec() {
   "linux": {{"namespaces": [{{"type": "pid"}}, {{"type": "mount"}}, {{"type": "ipc"}},
                             {{"type": "uts"}}, {{"type": "network"}}]}}
 }})",
-                     wire::kAgentId, kCapabilities);
+                     kCapabilities);
 }
 
 }  // namespace bulkhead::jail

@@ -105,7 +105,7 @@ class Microvm final : public Occupant {
     ASSIGN_OR_RETURN(const Dir folder, Dir::Open(plan_.order.machine.kernel_folder));
     ASSIGN_OR_RETURN(plan_.kernel, folder.OpenBeneath("vmlinux", O_RDONLY));
     ASSIGN_OR_RETURN(plan_.initrd, MakeInitrd(cell_.instance().guest_program, folder));
-    plan_.kernel_options = "quiet loglevel=1 panic=-1 cryptomgr.notests -- microvm";
+    plan_.kernel_options = "quiet loglevel=1 panic=-1 cryptomgr.notests swiotlb=noforce -- microvm";
     return {};
   }
 

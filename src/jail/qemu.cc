@@ -136,7 +136,7 @@ class Qemu final : public Vmm {
     if (drive.writable) {
       // Nothing on it outlives a crash, so a flush need not wait for the host's disk.
       Add({"-drive", fmt::format("if=none,id={},driver=raw,{},cache.direct=on,cache.no-flush=on,"
-                                 "werror=report,throttling.group=job,throttling.bps-total={},"
+                                 "auto-read-only=off,werror=report,throttling.group=job,throttling.bps-total={},"
                                  "throttling.iops-total={}",
                                  drive.serial, source, order.disk_bytes_per_second,
                                  order.disk_operations_per_second)});

@@ -16,7 +16,7 @@ from support.cli import Runner  # noqa: E402
 from support.daemon import Daemon  # noqa: E402
 
 # Every test that takes `runtime`, directly or through `box` or `lone`, runs once for each.
-RUNTIMES = ["container"]
+RUNTIMES = ["container", "gvisor", "microvm"]
 
 
 def pytest_addoption(parser):

@@ -22,7 +22,7 @@ struct MachineShop {
   // The workload's memory, and what the guest's kernel needs beside it.
   static uint64_t GuestMemory(uint64_t job_memory) {
     constexpr uint64_t kHugePage = 2 * kMiB;
-    return (job_memory + job_memory / 50 + 72 * kMiB) / kHugePage * kHugePage;
+    return (job_memory + job_memory / 40 + 88 * kMiB) / kHugePage * kHugePage;
   }
 
   // An emulator also keeps the code that it has translated, and the host has page tables.

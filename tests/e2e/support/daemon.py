@@ -46,7 +46,7 @@ class Daemon:
         self._processes = set()
         self._instance_cgroups = set()
 
-        settings = {"capacity.cpus": 64} | (config or {})
+        settings = {"capacity.cpus": 64, "runtime.microvm.accelerator": "tcg"} | (config or {})
         self.folder.mkdir(mode=0o700)
         lines = (f"{key} = {json.dumps(value)}\n" for key, value in settings.items())
         (self.folder / "config.toml").write_text("".join(lines))
@@ -169,11 +169,13 @@ class Daemon:
             return found if len(found) > allowed else []
 
         def leftovers():
-            processes = [each.status("Name") for each in self.observe()]
+            processes = self.observe()
+            inside = [each for each in processes if each.cgroup_below_daemon()]
+            outside = [each.status("Name") for each in processes if each not in inside]
             groups = {group.name for parent in self._cgroups() for group in parent.glob("*/")}
             return self.api.get("/v1/usage") | {
-                # The jail, and a keeper and an agent for each sandbox.
-                "processes": beyond(1 + 2 * pooled, processes),
+                # The jail, and a keeper for each sandbox. The rest are in the sandboxes' cgroups.
+                "processes": beyond(1 + pooled, outside),
                 "cgroups": beyond(pooled, groups),
                 "mounts": host.mounts_below(self.state),
                 "loop devices": beyond(pooled, host.loop_devices_below(self.state)),
