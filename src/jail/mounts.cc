@@ -72,6 +72,10 @@ Result<> AttachMount(const Dir& mount, const Dir& parent, const std::string& pat
   return {};
 }
 
+Result<> DetachMount(const Dir& mount) {
+  return Checked(umount2(PathOf(mount.fd()).c_str(), MNT_DETACH), "cannot detach a mount");
+}
+
 Result<> MakeReadOnly(const Dir& mount) {
   return SetAttributes(mount, {.attr_set = MOUNT_ATTR_RDONLY});
 }

@@ -25,6 +25,8 @@ Result<> MapIds(const Dir& mount, const Fd& user_namespace);
 
 // Attaches a detached mount, or moves an attached one. `path` may hold no symlink.
 Result<> AttachMount(const Dir& mount, const Dir& parent, const std::string& path);
+// Takes it out of the tree. It lives on while a descriptor refers to it.
+Result<> DetachMount(const Dir& mount);
 
 Result<> MakeReadOnly(const Dir& mount);
 

@@ -52,7 +52,12 @@ Result<Dir> RootFs::MountMapped(const Fd& source, const Fd& user_namespace, unsi
 
 Result<> RootFs::MountDisk(uint64_t bytes) {
   const Instance& instance = cell_.instance();
-  disk_.reset();
+  if (disk_) {
+    // The new disk takes the same mount points, and a disk that is shut down may refuse to open.
+    RETURN_IF_ERROR(DetachMount(mapped_disk_));
+    RETURN_IF_ERROR(DetachMount(disk_->mount()));
+    disk_.reset();
+  }
   ASSIGN_OR_RETURN(Disk disk, Disk::Create(instance.disk_templates, instance.folder,
                                            cell_.name() + ".disk", bytes));
   disk_.emplace(std::move(disk));
