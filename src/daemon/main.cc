@@ -56,8 +56,10 @@ void PrepareProcess() {
 // not. Returns if systemd cannot provide one.
 void RestartInOwnScope(std::span<char* const> arguments) {
   if (getenv(kOwnScopeVariable) != nullptr || access("/run/systemd/system", F_OK) != 0) return;
-  std::vector<std::string> command{"systemd-run", "--scope",      "--quiet", "--collect",
-                                   "--property",  "Delegate=yes", "--"};
+  // Under systemd's default TasksMax, jobs within their own limits could starve the daemon.
+  std::vector<std::string> command{"systemd-run", "--scope",        "--quiet",
+                                   "--collect",   "-pDelegate=yes", "-pTasksMax=infinity",
+                                   "--"};
   command.insert(command.end(), arguments.begin(), arguments.end());
   setenv(kOwnScopeVariable, "1", 1);
   execvp(command[0].c_str(), ExecList(command).data());
