@@ -28,6 +28,9 @@ extern const Command kTokenRevokeCommand;
 extern const Command kStatusCommand;
 extern const Command kShutdownCommand;
 extern const Command kServeCommand;
+
+// check_commands.cc
+extern const Command kDoctorCommand;
 extern const Command kBenchCommand;
 
 // For commands whose only option is --json.

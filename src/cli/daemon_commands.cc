@@ -1,11 +1,10 @@
-// The commands about the daemon itself, and those that hand over to another program.
+// The commands about the daemon itself.
 
 #include <poll.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/escape.h"
-#include "base/self.h"
 #include "base/text.h"
 #include "cli/client.h"
 #include "cli/commands.h"
@@ -110,13 +109,6 @@ Result<int> Serve(const Arguments& arguments) {
   return Execute(command);
 }
 
-Result<int> Bench(const Arguments& arguments) {
-  ASSIGN_OR_RETURN(const std::string program, SiblingProgram("bulkhead-check"));
-  std::vector<std::string> command{program, "bench"};
-  command.insert(command.end(), arguments.operands.begin(), arguments.operands.end());
-  return Execute(command);
-}
-
 constexpr Option kServeOptions[] = {
     {"config", "FILE", "Default: BULKHEAD_CONFIG, or config.toml in the state folder", Use::kOnce},
     {"listen", "ADDR:PORT", "Also serve TCP, to clients with a token", Use::kOnce},
@@ -144,11 +136,5 @@ constexpr Command kServeCommand{.name = "serve",
                                 .example = "--listen 127.0.0.1:8080",
                                 .options = kServeOptions,
                                 .run = Serve};
-
-constexpr Command kBenchCommand{.name = "bench",
-                                .summary = "Measure speed and memory on this machine",
-                                .most_operands = SIZE_MAX,
-                                .operands = Operands::kForwarded,
-                                .run = Bench};
 
 }  // namespace bulkhead::cli

@@ -8,7 +8,8 @@ int main(int argc, char** argv) {
       &kRunCommand,       &kJobsCommand,        &kShowCommand,      &kWaitCommand,
       &kLogsCommand,      &kCancelCommand,      &kArtifactsCommand, &kImageImportCommand,
       &kImageListCommand, &kTokenCreateCommand, &kTokenListCommand, &kTokenRevokeCommand,
-      &kStatusCommand,    &kShutdownCommand,    &kServeCommand,     &kBenchCommand,
+      &kStatusCommand,    &kShutdownCommand,    &kServeCommand,     &kDoctorCommand,
+      &kBenchCommand,
   };
   // No destructors: a thread may still be waiting for standard input.
   _exit(RunProgram("bulkhead", kCommands, argc, argv));
