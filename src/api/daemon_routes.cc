@@ -43,6 +43,12 @@ Task<Result<>> ShutDown(const Call& call) {
   call.daemon.shut_down();
   json::object answer;
   answer["pid"] = getpid();
+  const auto instances = call.service.jail().ListInstances().value_or(std::vector<std::string>());
+  json::array& folders = answer["sandbox_folders"].emplace_array();
+  for (const std::string& name : instances) {
+    folders.emplace_back(
+        fmt::format("{}/{}/{}", call.daemon.state_folder, wire::kInstancesFolder, name));
+  }
   return call.Reply(answer);
 }
 

@@ -35,7 +35,7 @@ Task<Result<>> Submit(const Call& call) {
   }
   CO_ASSIGN_OR_RETURN(std::string body, co_await call.exchange.ReadBody(kMaxJobBytes));
   CO_ASSIGN_OR_RETURN(Jobs::View job, co_await call.service.jobs().Submit(
-                                          {call.tenant, std::move(body), std::move(key)}));
+                                          {call.tenant, std::move(body), std::move(key), attach}));
   if (!attach) co_return co_await ReplyWithResult(call, std::move(job), wait);
   co_return co_await Attach(call, std::move(job), /*follow=*/true, /*cancel_if_dropped=*/true);
 }

@@ -179,12 +179,7 @@ Task<Result<>> Attach(const Call& call, Jobs::View job, bool follow, bool cancel
     CO_RETURN_IF_ERROR(co_await stream.Send(*log, reader));
     if (!co_await stream.AwaitRetry(generation)) break;
   }
-  if (follow && !job->settled()) {
-    // Nobody would be there to see a queued job run after the restart.
-    if (!cancel_if_dropped) co_return Fail(Code::kUnavailable, "shutting down");
-    jobs.Cancel(*job);
-    co_await jobs.AwaitSaved(job);
-  }
+  if (follow && !job->settled()) co_return Fail(Code::kUnavailable, "shutting down");
   co_return co_await call.exchange.End(
       job->settled() ? EncodeFrame(FrameKind::kResult, generation, 0, job->Text()) : "");
 }

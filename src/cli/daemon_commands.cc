@@ -90,6 +90,13 @@ Result<int> Shutdown(const Arguments& arguments) {
                 kShutdownSeconds, kDaemonLogName);
   }
   json::object report = answer ? answer->get_object() : json::object();
+  const json::value said = report;
+  for (const json::value& folder : List(said, "sandbox_folders")) {
+    if (!folder.is_string() || access(folder.get_string().c_str(), F_OK) != 0) continue;
+    return Fail(Code::kTimedOut,
+                "the daemon has exited, but a sandbox's processes have not ended; they are removed "
+                "when they do");
+  }
   report["running"] = false;
   return Done(Report(arguments, report, [](const json::value&) { return Table(); }));
 }

@@ -3,9 +3,9 @@
 namespace bulkhead::cli {
 
 const json::value& Field(const json::value& object, std::string_view name) {
-  static const json::value kNull;
+  static const json::value absent;
   const json::value* found = object.is_object() ? object.get_object().if_contains(name) : nullptr;
-  return found ? *found : kNull;
+  return found ? *found : absent;
 }
 
 std::span<const json::value> List(const json::value& object, std::string_view name) {

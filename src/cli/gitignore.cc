@@ -31,6 +31,11 @@ Result<std::string> ReadOptional(const Dir& folder, const std::string& path, int
     return Fail(Code::kInvalid, "{} is in UTF-16, which git cannot read; save it as UTF-8",
                 Quoted(path));
   }
+  if (text->contains('\r') && !text->contains('\n')) {
+    return Fail(Code::kInvalid,
+                "{} ends its lines with CR alone, which git reads as one line; save it with LF",
+                Quoted(path));
+  }
   return text;
 }
 

@@ -9,6 +9,22 @@
 
 namespace bulkhead::cli {
 
+namespace {
+
+// Empty unless something before the command failed.
+std::string NameFailedStep(const json::value& result) {
+  const std::string outcome = Text(result, "outcome");
+  if (outcome == Name(Outcome::kPrepareFailed)) return "the dependency step";
+  const std::span<const json::value> steps = List(result, "steps");
+  if (outcome != Name(Outcome::kFailed) || steps.empty() ||
+      Field(steps.back(), "command") == Field(result, "command")) {
+    return "";
+  }
+  return fmt::format("step {}", steps.size());
+}
+
+}  // namespace
+
 std::string StatusWord(const json::value& result) {
   const std::string outcome = Text(result, "outcome");
   return outcome.empty() ? Text(result, "state") : outcome;
@@ -51,12 +67,20 @@ void WarnOfRejectedEntries(const json::value& result) {
 }
 
 void SayRemarks(const json::value& result) {
-  if (const json::value& logs = Field(result, "logs"); Flag(logs, "truncated")) {
+  // A log that could not be stored is not one that was cut.
+  const bool out_of_space = Text(Field(result, "error"), "code") == CodeName(Code::kNoSpace);
+  for (const json::value& warning : List(result, "warnings")) {
+    if (warning.is_string()) Say("warning: " + EscapeLine(warning.get_string()));
+  }
+  if (const json::value& logs = Field(result, "logs"); Flag(logs, "truncated") && !out_of_space) {
     WarnOfDroppedLog(Count(logs, "dropped_bytes"));
   }
   WarnOfRejectedEntries(result);
   if (const std::string message = Text(Field(result, "error"), "message"); !message.empty()) {
     Say(message);
+  } else if (const std::string step = NameFailedStep(result); !step.empty()) {
+    Say(fmt::format("{} failed with status {}, so the command did not run", step,
+                    Count(result, "exit_code")));
   }
 }
 

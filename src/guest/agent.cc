@@ -21,6 +21,18 @@ Result<Fd> WatchChildren() {
   return Own(signalfd(-1, &children, SFD_CLOEXEC | SFD_NONBLOCK), "cannot watch children");
 }
 
+// A failure shows when the first command cannot enter it.
+void MakeWorkdir(const wire::Setup& setup) {
+  const std::string& path = setup.workdir;
+  if (path == "/scratch") return;
+  for (size_t end = 0; end != std::string::npos;) {
+    end = path.find('/', end + 1);
+    const std::string folder = path.substr(0, end);
+    if (mkdir(folder.c_str(), 0755) == 0 && lchown(folder.c_str(), setup.uid, setup.gid) != 0)
+      return;
+  }
+}
+
 }  // namespace
 
 Result<> Agent::Run() {
@@ -119,6 +131,7 @@ Result<> Agent::Handle(const wire::Collect& collect) {
 }
 
 Result<> Agent::Handle(const wire::Setup& setup) {
+  MakeWorkdir(setup);
   RETURN_IF_ERROR(wire::LimitBoundingSet(setup.allow_root ? wire::kRootCapabilities : 0));
   RETURN_IF_ERROR(wire::SetCapabilities(
       (setup.allow_root ? wire::kRootCapabilities : wire::kAgentCapabilities) |

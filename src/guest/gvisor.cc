@@ -26,7 +26,8 @@ class Gvisor final : public Habitat {
 
   Result<> Furnish(const wire::Furnish& furnish) override {
     // Reaching the host's limit would crash the Sentry. This one gives EAGAIN.
-    bounds().max_processes = furnish.pids;
+    // The command itself counts as the agent's.
+    bounds().max_processes = std::max<uint64_t>(furnish.pids, 2) - 1;
     constexpr std::array kMounts{"/proc", "/dev", "/dev/pts", "/dev/shm"};
     return EnterJobRoot(wire::kGvisorJobRoot, kMounts, /*with_submounts=*/false);
   }
@@ -41,7 +42,8 @@ Result<std::unique_ptr<Habitat>> MakeGvisorHabitat() {
       setresuid(kId, kId, kId) != 0 || prctl(PR_SET_KEEPCAPS, 0UL) != 0) {
     return FailErrno("cannot take the agent's user");
   }
-  RETURN_IF_ERROR(wire::SetCapabilities(wire::kPooledCapabilities | 1U << CAP_SYS_CHROOT | 1U << CAP_SYS_ADMIN));
+  RETURN_IF_ERROR(wire::SetCapabilities(wire::kPooledCapabilities | 1U << CAP_SYS_CHROOT |
+                                        1U << CAP_SYS_ADMIN));
   return std::make_unique<Gvisor>();
 }
 

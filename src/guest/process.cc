@@ -57,6 +57,7 @@ void Process::OnExit(int wait_status) {
     }
   }
   ReportIfDrained();
+  if (!reported_) wire::AppendFrame(outbox_, wire::GuestMessage(wire::Ending{id_}));
 }
 
 void Process::RelayInput() {

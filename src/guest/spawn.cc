@@ -61,19 +61,6 @@ Result<> BecomeUser(const wire::Exec& exec) {
   return wire::SetCapabilities(exec.uid == 0 ? wire::kRootCapabilities : 0);
 }
 
-// As with Docker, a folder that is missing is made.
-Result<> EnterWorkdir(const std::string& path) {
-  if (chdir(path.c_str()) == 0) return {};
-  for (size_t end = 0; errno == ENOENT && end != std::string::npos;) {
-    end = path.find('/', end + 1);
-    if (mkdir(path.substr(0, end).c_str(), 0755) != 0 && errno != EEXIST) {
-      return FailErrno("cannot make the working folder");
-    }
-    errno = ENOENT;
-  }
-  return Checked(chdir(path.c_str()), "cannot enter the working folder");
-}
-
 // Returns only if the program could not be started.
 StartFailure BecomeWorkload(const wire::Exec& exec, const std::array<Fd, 3>& stdio,
                             const WorkloadBounds& bounds) {
@@ -83,9 +70,7 @@ StartFailure BecomeWorkload(const wire::Exec& exec, const std::array<Fd, 3>& std
   if (const Result<> done = BecomeUser(exec); !done) {
     return {StartStage::kIdentity, done.error().system_error};
   }
-  if (const Result<> done = EnterWorkdir(exec.workdir); !done) {
-    return {StartStage::kWorkdir, done.error().system_error};
-  }
+  if (chdir(exec.workdir.c_str()) != 0) return {StartStage::kWorkdir, errno};
   std::vector<char*> arguments = ExecList(exec.arguments);
   std::vector<char*> variables = ExecList(exec.variables);
   environ = variables.data();  // So that the search uses the job's PATH.

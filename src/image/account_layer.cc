@@ -60,7 +60,7 @@ std::string FolderFor(const Dir& image, const std::string& path) {
 std::string HomeFolder(const Dir& image, const Account& account) {
   if (auto owned = OwnedHomePath(image, account.home, account.uid)) return *owned;
   // The last name is not followed: a link there must not make its target the user's property.
-  const std::string literal = account.home.substr(1);
+  std::string literal = account.home.substr(1);
   const size_t slash = literal.rfind('/');
   if (slash == std::string::npos) return literal;
   const std::string parent = FolderFor(image, literal.substr(0, slash));

@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
 #include <csignal>
 
 #include "base/escape.h"
@@ -95,7 +96,12 @@ Result<> Execute(const Fd& program, const std::vector<std::string>& arguments,
   sigset_t none;
   sigemptyset(&none);
   sigprocmask(SIG_SETMASK, &none, nullptr);
-  for (int number = 1; number < NSIG; ++number) signal(number, SIG_DFL);
+  // By system call: glibc will not touch the two that it keeps for itself, which posix_spawn has
+  // left ignored. All zeros is the default action.
+  constexpr std::array<uint64_t, 4> kDefault{};
+  for (int number = 1; number < NSIG; ++number) {
+    syscall(SYS_rt_sigaction, number, kDefault.data(), nullptr, sizeof(uint64_t));
+  }
   fexecve(executable.get(), ExecList(arguments).data(), ExecList(variables).data());
   return FailErrno("cannot execute {}", arguments[0]);
 }

@@ -68,7 +68,9 @@ json::object ToJson(const JobResult& result) {
   object["exit_code"] = OrNull(result.ended.exit_code);
   object["signal"] = OrNull(result.ended.signal);
   object["error"] = OrNull(result.error);
+  object["warnings"] = json::array(result.warnings.begin(), result.warnings.end());
   object["command"] = json::array(result.command.begin(), result.command.end());
+  object["input"] = result.input.empty() ? json::value() : json::value(result.input);
   object["labels"] = ToJson(result.labels);
   object["created_at"] = Timestamp(result.created_at);
   object["finished_at"] =

@@ -77,7 +77,9 @@ struct JobResult {
   std::optional<Outcome> outcome;
   Termination ended;
   std::optional<Error> error;  // Why, whenever the reason is Bulkhead's to tell.
+  std::vector<std::string> warnings;
   std::vector<std::string> command;
+  std::string input;  // Its digest, if there is one.
   Labels labels;
   int64_t created_at = 0;  // Unix milliseconds.
   std::optional<int64_t> finished_at;

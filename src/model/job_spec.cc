@@ -14,6 +14,7 @@ constexpr std::array<std::string_view, 3> kRuntimeNames{"container", "gvisor", "
 constexpr size_t kMaxArgumentBytes = 128 * kKiB - 1;
 constexpr size_t kMaxArguments = 20'000;
 constexpr size_t kMaxVariables = 1000;
+constexpr size_t kMaxFiles = 1000;
 constexpr size_t kMaxGlobs = 100;
 constexpr size_t kMaxLabels = 64;
 constexpr size_t kMaxNameBytes = 255;
@@ -62,6 +63,18 @@ Result<> CheckPairs(std::string_view field, const std::map<std::string, std::str
     }
     RETURN_IF_ERROR(CheckText(field, name, kMaxNameBytes));
     RETURN_IF_ERROR(CheckText(field, value, longest - name.size() - 1));
+  }
+  return {};
+}
+
+Result<> CheckFiles(const std::map<std::string, std::string>& files) {
+  RETURN_IF_ERROR(CheckCount("files", files.size(), kMaxFiles));
+  for (const auto& [path, content] : files) {
+    RETURN_IF_ERROR(CheckText("files", path, kMaxPathBytes));
+    const std::string framed = "/" + path + "/";
+    if (framed.contains("//") || framed.contains("/./") || framed.contains("/../")) {
+      return Fail(Code::kInvalid, "files: {} is not a plain path below /scratch", Quoted(path));
+    }
   }
   return {};
 }
@@ -206,6 +219,7 @@ Result<> Validate(const JobSpec& spec) {
   RETURN_IF_ERROR(CheckList("steps", spec.steps, kMaxSteps, kMaxArgumentBytes));
   RETURN_IF_ERROR(CheckPairs("env", spec.env, kMaxVariables, kMaxArgumentBytes));
   RETURN_IF_ERROR(CheckPairs("labels", spec.labels, kMaxLabels, kMaxPathBytes));
+  RETURN_IF_ERROR(CheckFiles(spec.files));
   RETURN_IF_ERROR(CheckText("image", spec.image, kMaxNameBytes));
   RETURN_IF_ERROR(CheckText("user", spec.user, kMaxNameBytes));
   RETURN_IF_ERROR(CheckText("workdir", spec.workdir, kMaxPathBytes));
@@ -228,15 +242,17 @@ Result<> Validate(const JobSpec& spec) {
 
 Result<JobSpec> ParseJobSpec(const json::value& body) {
   if (!body.is_object()) return Fail(Code::kInvalid, "a job must be a JSON object");
-  RETURN_IF_ERROR(RefuseUnknownFields(
-      body.get_object(), "",
-      {"image", "runtime", "input", "prepare", "steps", "command", "env", "user", "workdir",
-       "collect", "publish", "stdin", "retries", "labels", "limits", "allow", "services"}));
+  RETURN_IF_ERROR(
+      RefuseUnknownFields(body.get_object(), "",
+                          {"image", "runtime", "input", "files", "prepare", "steps", "command",
+                           "env", "user", "workdir", "collect", "publish", "stdin", "retries",
+                           "labels", "limits", "allow", "services", "queue"}));
   const FieldReader fields(body.get_object(), "");
   JobSpec spec;
   RETURN_IF_ERROR(fields.Read("image", spec.image));
   RETURN_IF_ERROR(fields.Read("runtime", spec.runtime, ParseRuntimeClass));
   RETURN_IF_ERROR(fields.Read("input", spec.input));
+  RETURN_IF_ERROR(fields.Read("files", spec.files));
   RETURN_IF_ERROR(fields.Read("steps", spec.steps));
   RETURN_IF_ERROR(fields.Read("command", spec.command));
   RETURN_IF_ERROR(fields.Read("env", spec.env));
@@ -248,6 +264,8 @@ Result<JobSpec> ParseJobSpec(const json::value& body) {
   RETURN_IF_ERROR(fields.Read("labels", spec.labels));
   RETURN_IF_ERROR(fields.RequireNone("allow"));
   RETURN_IF_ERROR(fields.RequireNone("services"));
+  if (fields.Find("queue") != nullptr)
+    return fields.MustBe("queue", "absent: this version has one queue");
   if (const json::value* publish = fields.Find("publish")) {
     if (*publish != "always") return fields.MustBe("publish", "\"always\" or absent");
     spec.publish_always = true;
@@ -268,6 +286,7 @@ json::object ToJson(const JobSpec& spec) {
   Put(object, "image", spec.image);
   if (spec.runtime) object["runtime"] = Name(*spec.runtime);
   Put(object, "input", spec.input);
+  Put(object, "files", spec.files);
   if (spec.prepare) {
     json::object& prepare = object["prepare"].emplace_object();
     Put(prepare, "command", spec.prepare->command);

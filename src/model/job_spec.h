@@ -37,7 +37,8 @@ struct PrepareSpec {
 struct JobSpec {
   std::string image;
   std::optional<RuntimeClass> runtime;
-  std::string input;  // "sha256:..." from POST /v1/inputs.
+  std::string input;                         // "sha256:..." from POST /v1/inputs.
+  std::map<std::string, std::string> files;  // By path, laid over the input.
   std::optional<PrepareSpec> prepare;
   std::vector<std::string> steps;
   std::vector<std::string> command;

@@ -90,6 +90,12 @@ Result<> Conversation::Handle(const wire::Collected& collected, const OnOutput& 
   return {};
 }
 
+Result<> Conversation::Handle(const wire::Ending& ending, const OnOutput& /*on_output*/) {
+  ASSIGN_OR_RETURN(Process* const process, Find(ending.process));
+  if (std::exchange(process->ending, true)) return Broke("a process ended twice");
+  return {};
+}
+
 Result<> Conversation::Handle(const wire::Fault& fault, const OnOutput& /*on_output*/) {
   return Fail(Code::kInternal, "the sandbox's agent gave up: {}",
               Quoted(fault.message.substr(0, kMaxQuotedBytes)));
@@ -117,8 +123,6 @@ void Conversation::Ask(const wire::Collect& collect) {
   asked_to_collect_ = true;
   Send(collect);
 }
-
-void Conversation::SetUp(bool allow_root) { Send(wire::Setup{allow_root}); }
 
 void Conversation::Start(const wire::Exec& exec) {
   const Process process{.credit = {exec.open_stdin ? wire::kStdinWindowBytes : 0, exec.window,

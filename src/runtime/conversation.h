@@ -30,11 +30,13 @@ class Conversation {
   // Null until the process has ended.
   const wire::Exited* ExitOf(uint32_t process) const;
 
+  bool IsEnding(uint32_t process) const { return processes_.at(process).ending; }
+
   // Each is asked at most once.
   void Ask(const wire::Wake& wake) { Send(wake); }
   void Ask(const wire::Furnish& furnish);
   void Ask(const wire::Collect& collect);
-  void SetUp(bool allow_root);
+  void SetUp(const wire::Setup& setup) { Send(setup); }
   // The process's number must be new.
   void Start(const wire::Exec& exec);
   // Lets the agent send as many bytes again as OnOutput has had.
@@ -51,6 +53,7 @@ class Conversation {
     // By descriptor, the bytes that its sender may still send.
     std::array<uint32_t, 3> credit{};
     bool has_input = false;
+    bool ending = false;
     std::optional<wire::Exited> exited;
   };
 
@@ -61,6 +64,7 @@ class Conversation {
   Result<> Handle(const wire::Furnished& furnished, const OnOutput& on_output);
   Result<> Handle(const wire::OutOfMemory& report, const OnOutput& on_output);
   Result<> Handle(const wire::Collected& collected, const OnOutput& on_output);
+  Result<> Handle(const wire::Ending& ending, const OnOutput& on_output);
   static Result<> Handle(const wire::Fault& fault, const OnOutput& on_output);
   Result<Process*> Find(uint32_t process);
   void Send(const wire::HostMessage& message);

@@ -64,10 +64,10 @@ Task<> GuestLink::FlushWhenWritable(std::shared_ptr<GuestLink> self) {
 }
 
 // It leaves with the first command.
-void GuestLink::SetUp(bool allow_root, Conversation::OnOutput on_output) {
+void GuestLink::SetUp(const wire::Setup& setup, Conversation::OnOutput on_output) {
   if (closed_) return;
   on_output_ = std::move(on_output);
-  conversation_.SetUp(allow_root);
+  conversation_.SetUp(setup);
 }
 
 void GuestLink::Start(const wire::Exec& exec) {

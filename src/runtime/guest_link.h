@@ -32,7 +32,7 @@ class GuestLink : public std::enable_shared_from_this<GuestLink> {
     Flush();
   }
   // Comes once, before any Start.
-  void SetUp(bool allow_root, Conversation::OnOutput on_output);
+  void SetUp(const wire::Setup& setup, Conversation::OnOutput on_output);
   void Start(const wire::Exec& exec);
   void Grant(wire::Channel channel, uint32_t bytes);
   // Waits for room. False if the process or the link has ended first.

@@ -100,9 +100,13 @@ Task<Result<>> JailClient::Run(Work work) {
   co_return Result<>();
 }
 
-Result<std::vector<std::string>> JailClient::ListLeftovers() const {
+Result<std::vector<std::string>> JailClient::ListInstances() const {
   ASSIGN_OR_RETURN(const Dir instances, state_.OpenDir(wire::kInstancesFolder));
-  ASSIGN_OR_RETURN(std::vector<std::string> names, instances.List());
+  return instances.List();
+}
+
+Result<std::vector<std::string>> JailClient::ListLeftovers() const {
+  ASSIGN_OR_RETURN(std::vector<std::string> names, ListInstances());
   std::erase_if(names, [&](const std::string& name) { return name.starts_with(run_name_); });
   return names;
 }

@@ -27,6 +27,7 @@ class JailClient {
   // For work that needs no cell, and is answered by Stopped.
   Task<Result<>> Run(Work work);
 
+  Result<std::vector<std::string>> ListInstances() const;
   // The instances that earlier runs left in the state folder.
   Result<std::vector<std::string>> ListLeftovers() const;
   // Kills and removes what an instance left. Returns once none of its processes remains.

@@ -1,11 +1,10 @@
 // The part of Execution that finds or builds the job's dependency layer.
-#include <unistd.h>
-
 #include "base/escape.h"
 #include "base/rollback.h"
 #include "gate/input/snapshot.h"
 #include "gate/layers/capture.h"
 #include "service/execution.h"
+#include "service/input_variants.h"
 #include "store/digest.h"
 
 namespace bulkhead {
@@ -28,16 +27,6 @@ std::string HashOf(const Job& job, const PrepareSpec& prepare, std::string_view 
   key["workdir"] = WorkdirOf(job.spec);
   key["input"] = input_digest;
   return Sha256Hex(JsonText(key));
-}
-
-Result<> Select(const Dir& state, const std::string& input, std::span<const std::string> globs,
-                const OwnedFolder& selection, const std::atomic<bool>& cancelled) {
-  ASSIGN_OR_RETURN(const Dir from, state.OpenDir(input + "/scratch"));
-  ASSIGN_OR_RETURN(const Dir top, selection.Open());
-  RETURN_IF_ERROR(Checked(fchown(top.get(), wire::kInputOwner, wire::kInputOwner),
-                          "cannot set an input's owner"));
-  ASSIGN_OR_RETURN(const Dir to, top.MakeDirs("scratch"));
-  return LinkSelection(from, globs, to, cancelled);
 }
 
 std::vector<std::string> CommandOf(const PrepareSpec& prepare) {
@@ -68,10 +57,9 @@ Task<Result<Verdict>> Execution::Prepare(const PrepareSpec& prepare) {
 }
 
 Task<Result<std::string>> Execution::DigestSelection(const PrepareSpec& prepare) {
-  if (!job_.input) co_return "";
-  if (prepare.inputs.empty()) co_return job_.input->content_digest;
-  CO_ASSIGN_OR_RETURN(const Dir scratch,
-                      site_.storage.state().OpenDir(job_.input->path + "/scratch"));
+  if (!input_) co_return "";
+  if (prepare.inputs.empty()) co_return input_->content_digest;
+  CO_ASSIGN_OR_RETURN(const Dir scratch, site_.storage.state().OpenDir(input_->path + "/scratch"));
   CO_ASSIGN_OR_RETURN(const TreeDigest selected, co_await site_.workers.Run([&] {
     return DigestTree(scratch, DigestCovers::kExecutableBits, prepare.inputs, cancelled_);
   }));
@@ -79,15 +67,20 @@ Task<Result<std::string>> Execution::DigestSelection(const PrepareSpec& prepare)
     co_return Fail(Code::kInvalid, "the dependency step's input {} matches nothing in the project",
                    Quoted(selected.unmatched_globs.front()));
   }
+  for (const std::string& glob : selected.unmatched_globs) {
+    job_.result.warnings.push_back(
+        fmt::format("the dependency step's input {} matches nothing", Quoted(glob)));
+  }
   co_return selected.sha256;
 }
 
 Task<Result<Verdict>> Execution::BuildLayer(const PrepareSpec& prepare, const LayerKey& key) {
-  std::string input = job_.input ? job_.input->path : "";
-  if (job_.input && !prepare.inputs.empty()) {
+  std::string input = input_ ? input_->path : "";
+  if (input_ && !prepare.inputs.empty()) {
     CO_ASSIGN_OR_RETURN(OwnedFolder staged, site_.storage.MakeFolder());
-    CO_RETURN_IF_ERROR(co_await site_.workers.Run(
-        [&] { return Select(site_.storage.state(), input, prepare.inputs, staged, cancelled_); }));
+    CO_RETURN_IF_ERROR(co_await site_.workers.Run([&] {
+      return LinkInput(site_.storage.state(), input, prepare.inputs, staged, cancelled_);
+    }));
     input = selection_.emplace(std::move(staged)).path();
   }
 
@@ -136,7 +129,7 @@ Task<Result<>> Execution::KeepLayer(const LayerKey& key, const std::string& inpu
   }));
   // A microVM mounts a packed copy.
   const uint64_t copies = job_.runtime() == RuntimeClass::kMicrovm ? 2 : 1;
-  CO_ASSIGN_OR_RETURN(layer_, layers_.Add(key, std::move(staged), bytes * copies));
+  CO_ASSIGN_OR_RETURN(layer_, layers_.Add(key, std::move(staged), bytes * copies, job_.spec.input));
   co_return Result<>();
 }
 

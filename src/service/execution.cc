@@ -1,6 +1,12 @@
 #include "service/execution.h"
 
+#include <algorithm>
+
+#include "base/escape.h"
+#include "base/glob.h"
 #include "gate/artifacts/importer.h"
+#include "service/input_variants.h"
+#include "store/digest.h"
 #include "store/layout.h"
 
 namespace bulkhead {
@@ -10,6 +16,24 @@ namespace {
 bool IsPlainlyEmpty(const Dir& folder) {
   const Result<struct stat> status = Stat(folder.fd());
   return status && status->st_size <= status->st_blksize && folder.List(0);
+}
+
+std::vector<std::string> ListUnmatched(std::vector<std::string> globs,
+                                       const ImportedOutput& output) {
+  std::erase_if(globs, [&](const std::string& glob) {
+    const std::array below{BelowScratch(glob)};
+    const auto matches = [&](const auto& entry) { return GlobSelects(below, entry.path, false); };
+    return std::ranges::any_of(output.artifacts, matches) ||
+           std::ranges::any_of(output.rejected, matches);
+  });
+  return globs;
+}
+
+Verdict ImportFailure(Error error) {
+  if (error.code == Code::kTooLarge) return {Outcome::kOutputLimit, std::move(error)};
+  // The sandbox's disk is a sparse file, whose writes fail late.
+  if (error.system_error == EIO) error.message += "; the host's disk may have run out of space";
+  return {Outcome::kError, Within("cannot import the output", std::move(error)).error()};
 }
 
 }  // namespace
@@ -34,6 +58,9 @@ Task<Verdict> Execution::Run() {
 Task<Verdict> Execution::RunStages() {
   const JobSpec& spec = job_.spec;
   if (job_.obstacle) co_return Verdict{Outcome::kError, job_.obstacle};
+  if (const Result<> staged = co_await StageInput(); !staged) {
+    co_return Verdict{Outcome::kError, staged.error()};
+  }
   if (spec.prepare) {
     const Clock::time_point since = Clock::now();
     const Result<Verdict> prepared = co_await Prepare(*spec.prepare);
@@ -43,7 +70,7 @@ Task<Verdict> Execution::RunStages() {
   }
 
   RunPlan plan{.timeout = spec.limits.timeout,
-               .input = job_.input ? job_.input->path : "",
+               .input = input_ ? input_->path : "",
                .layer = layer_ ? layer_->path() : "",
                .wanted = {.max_bytes = spec.limits.max_output,
                           .max_entries = MaxOutputEntries(spec.limits.max_files)}};
@@ -51,6 +78,23 @@ Task<Verdict> Execution::RunStages() {
   for (const std::string& step : spec.steps) plan.commands.push_back({"/bin/sh", "-c", step});
   plan.commands.push_back(spec.command);
   co_return co_await RunInSandbox(std::move(plan), job_.result.steps);
+}
+
+Task<Result<>> Execution::StageInput() {
+  if (job_.input) input_ = *job_.input;
+  const std::map<std::string, std::string>& files = job_.spec.files;
+  if (files.empty()) co_return Result<>();
+  const Clock::time_point since = Clock::now();
+  const Input stored = input_.value_or(Input{});
+  CO_ASSIGN_OR_RETURN(OwnedFolder staged, site_.storage.MakeFolder());
+  CO_RETURN_IF_ERROR(co_await site_.workers.Run([&]() -> Result<> {
+    RETURN_IF_ERROR(LinkInput(site_.storage.state(), stored.path, {}, staged, cancelled_));
+    return AddFiles(staged, files);
+  }));
+  input_ = {amended_input_.emplace(std::move(staged)).path(),
+            Sha256Hex(stored.content_digest + JsonText(ToJson(files)))};
+  job_.result.timings.stage = Milliseconds(Clock::now() - since);
+  co_return Result<>();
 }
 
 Task<Verdict> Execution::RunInSandbox(RunPlan plan, std::vector<StepResult>& steps) {
@@ -61,6 +105,7 @@ Task<Verdict> Execution::RunInSandbox(RunPlan plan, std::vector<StepResult>& ste
   Pool::Claim claim = runtimes_.pool(job_.runtime())
                           .Take({ResourcesOf(job_.spec.limits), job_.rootfs->image->path(),
                                  job_.rootfs->accounts.path()});
+  job_.result.record["image_digest"] = job_.rootfs->digest;
   job_.result.record["pooled"] = claim.pooled;
   const Verdict verdict =
       co_await run_.emplace(site_, job_, std::move(claim.sandbox)).Run(std::move(plan), steps);
@@ -121,11 +166,12 @@ Task<std::optional<Verdict>> Execution::Import() {
     RETURN_IF_ERROR(blobs->SyncName());
     return imported;
   });
-  if (!output) {
-    if (output.error().code == Code::kTooLarge) {
-      co_return Verdict{Outcome::kOutputLimit, output.error()};
-    }
-    co_return Verdict{Outcome::kError, Within("cannot import the output", output.error()).error()};
+  if (!output) co_return ImportFailure(output.error());
+  if (!job_.spec.collect.empty()) {
+    const std::vector<std::string> unmatched =
+        co_await site_.workers.Run([&] { return ListUnmatched(spec.collect, *output); });
+    for (const std::string& glob : unmatched)
+      job_.result.warnings.push_back("no file was collected for " + Quoted(glob));
   }
   job_.imported.emplace(std::move(*output), std::move(blobs));
   co_return std::nullopt;

@@ -35,6 +35,7 @@ class Execution {
 
  private:
   Task<Verdict> RunStages();
+  Task<Result<>> StageInput();
   Task<Verdict> RunInSandbox(RunPlan plan, std::vector<StepResult>& steps);
   // These four are in dependency_step.cc.
   Task<Result<Verdict>> Prepare(const PrepareSpec& prepare);
@@ -48,6 +49,8 @@ class Execution {
   Job& job_;
   std::atomic<bool> cancelled_ = false;
   bool returned_ = false;
+  std::optional<Input> input_;  // With the job's own files.
+  std::optional<OwnedFolder> amended_input_;
   Layers::Layer layer_;
   std::optional<OwnedFolder> selection_;
   std::optional<SandboxRun> run_;  // The latest sandbox. The one before it has stopped.

@@ -1,10 +1,9 @@
 #include "service/inputs.h"
 
-#include <unistd.h>
-
 #include "base/escape.h"
 #include "base/rollback.h"
 #include "gate/input/snapshot.h"
+#include "service/input_variants.h"
 #include "store/layout.h"
 #include "store/sync_tree.h"
 
@@ -13,16 +12,6 @@ namespace {
 
 Failure NoSuchInput(std::string_view digest) {
   return Fail(Code::kNotFound, "there is no input {}", Quoted(digest));
-}
-
-Result<Dir> MakeScratch(const OwnedFolder& folder) {
-  ASSIGN_OR_RETURN(const Dir top, folder.Open());
-  ASSIGN_OR_RETURN(Dir scratch, top.MakeDirs("scratch", 0755));
-  for (const int fd : {top.get(), scratch.get()}) {
-    RETURN_IF_ERROR(
-        Checked(fchown(fd, wire::kInputOwner, wire::kInputOwner), "cannot set an input's owner"));
-  }
-  return scratch;
 }
 
 Result<TreeDigest> Seal(OwnedFolder& folder, const Dir& scratch, const std::string& path) {
@@ -112,6 +101,7 @@ Task<Result<>> Inputs::Erase(TenantId tenant, std::string digest) {
     erasing_.erase(path);
     erased_.Notify();
   });
+  CO_RETURN_IF_ERROR(co_await layers_.EraseBuiltFrom(tenant, digest));
   // The record goes first: files without one are discarded at the next start.
   CO_RETURN_IF_ERROR(co_await site_.store.Write(
       [&](Records& records) { return records.DeleteInput(tenant, digest); }));

@@ -5,6 +5,7 @@
 #include <set>
 #include <string>
 
+#include "service/layers.h"
 #include "service/unpacker.h"
 
 namespace bulkhead {
@@ -16,7 +17,8 @@ struct Input {
 
 class Inputs {
  public:
-  Inputs(Site site, Unpacker& unpacker) : site_(site), unpacker_(unpacker) {}
+  Inputs(Site site, Unpacker& unpacker, Layers& layers)
+      : site_(site), unpacker_(unpacker), layers_(layers) {}
 
   Result<> Open();
 
@@ -24,6 +26,7 @@ class Inputs {
   Task<Result<std::string>> Add(TenantId tenant, Upload upload);
   // The snapshot cannot be erased while the pointer lives.
   Result<std::shared_ptr<const Input>> Use(const TenantId& tenant, const std::string& digest);
+  // With the dependency layers that were built from it.
   Task<Result<>> Erase(TenantId tenant, std::string digest);
 
  private:
@@ -33,6 +36,7 @@ class Inputs {
 
   Site site_;
   Unpacker& unpacker_;
+  Layers& layers_;
   // By path.
   std::multiset<std::string> held_;
   std::set<std::string> erasing_;

@@ -34,6 +34,7 @@ struct Job : JobView {
   // Why a stored job can no longer run, as when the capacity has been lowered.
   std::optional<Error> obstacle;
 
+  bool attached = false;  // It is not to outlast its client.
   std::string idempotency_key;
   std::string request_hash;
   size_t request_bytes = 0;

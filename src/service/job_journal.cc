@@ -17,6 +17,7 @@ std::string Checkpoint(const Job& job) {
   json::object checkpoint;
   checkpoint["created_at"] = job.result.created_at;
   checkpoint["cancelled"] = job.lifecycle.outcome() == Outcome::kCancelled;
+  checkpoint["attached"] = job.attached;
   return JsonText(checkpoint);
 }
 
@@ -28,6 +29,7 @@ std::shared_ptr<Job> MakeJob(const TenantId& tenant, const JobId& id, JobSpec sp
   job->result = {.id = id,
                  .tenant = tenant,
                  .command = job->spec.command,
+                 .input = job->spec.input,
                  .labels = job->spec.labels,
                  .created_at = UnixMilliseconds()};
   job->stdin_route.offered = job->spec.open_stdin;
@@ -87,6 +89,10 @@ Result<std::shared_ptr<Job>> RestoreJob(const JobRecord& record) {
   }
 
   const std::shared_ptr<Job> job = MakeJob(record.tenant, record.id, std::move(spec));
+  // Its client has been told that it is lost, and may have run it again.
+  const json::value* attached = fields->if_contains("attached");
+  job->attached = attached != nullptr && *attached == true;
+  if (job->attached) job->spec.retries = 0;
   const JobProgress& progress = record.progress;
   job->lifecycle =
       Lifecycle(PolicyOf(job->spec), progress.state, progress.generation,

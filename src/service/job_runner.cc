@@ -91,7 +91,13 @@ Result<> JobRunner::Resume(const std::vector<std::shared_ptr<Job>>& jobs) {
       job->result.error = {Code::kUnavailable, "the daemon died while the job ran"};
     }
   }
-  for (const std::shared_ptr<Job>& job : jobs) Apply(job, Lifecycle::Restarted{});
+  for (const std::shared_ptr<Job>& job : jobs) {
+    if (job->attached && job->result.state == JobState::kQueued) {
+      job->result.error = {Code::kCancelled, "the job's client went with the daemon"};
+      Cancel(job);
+    }
+    Apply(job, Lifecycle::Restarted{});
+  }
   return {};
 }
 
@@ -110,7 +116,8 @@ Task<> JobRunner::Close() {
   closing_ = true;
   for (const auto& [id, job] : jobs_) {
     const JobState state = job->lifecycle.state();
-    if (state != JobState::kRunning) continue;
+    // Nobody would be there to see an attached job run after the restart.
+    if (state != JobState::kRunning && (state != JobState::kQueued || !job->attached)) continue;
     job->result.error = {Code::kCancelled, "the job was cancelled because the daemon shut down"};
     Cancel(job);
   }
@@ -184,6 +191,7 @@ void JobRunner::BeginGeneration(Job& job) {
             .tenant = result.tenant,
             .generation = job.lifecycle.generation(),
             .command = std::move(result.command),
+            .input = std::move(result.input),
             .labels = std::move(result.labels),
             .created_at = result.created_at,
             .record = std::move(result.record)};

@@ -25,8 +25,9 @@ json::array Mounts(const JobSpec& spec) {
   };
   add("/", "image", "private");
   if (spec.image == kHostImageName) add("/usr", "host", "read-only");
-  if (!spec.input.empty()) add("/input", "input", "read-only");
-  add("/scratch", spec.input.empty() ? "disk" : "input", "private");
+  const bool has_input = !spec.input.empty() || !spec.files.empty();
+  if (has_input) add("/input", "input", "read-only");
+  add("/scratch", has_input ? "input" : "disk", "private");
   add("/output", "disk", "private");
   add("/tmp", "disk", "private");
   return mounts;
@@ -139,6 +140,7 @@ Task<Result<Jobs::View>> Jobs::Submit(Submission submission) {
   const std::shared_ptr<Job> job = MakeJob(submission.tenant, {RandomName()}, std::move(spec));
   job->idempotency_key = submission.idempotency_key;
   job->request_hash = hash;
+  job->attached = submission.attached;
   job->request_bytes = submission.body.size();
   const Result<> equipped = co_await Equip(*job, "");
 

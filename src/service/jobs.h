@@ -13,6 +13,7 @@ struct Submission {
   TenantId tenant;
   std::string body;             // JSON.
   std::string idempotency_key;  // Empty for none.
+  bool attached = false;
 };
 
 struct ArtifactFile {

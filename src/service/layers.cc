@@ -1,5 +1,7 @@
 #include "service/layers.h"
 
+#include <algorithm>
+
 #include "base/log.h"
 #include "store/layout.h"
 #include "store/sync_tree.h"
@@ -18,7 +20,7 @@ Result<> Layers::Open() {
   for (const LayerRecord& record : records) {
     const LayerKey key{record.tenant, record.cache_key};
     const std::string path = TenantPath(record.tenant, "layers", record.folder);
-    Insert({key, std::make_shared<OwnedFolder>(site_.storage, path), record.size});
+    Insert({key, std::make_shared<OwnedFolder>(site_.storage, path), record.size, record.input});
     recorded.insert(path);
     if (!site_.storage.state().StatEntry(path)) Evict(key);
   }
@@ -57,10 +59,11 @@ Layers::Layer Layers::Find(const LayerKey& key) {
   return found->second->layer;
 }
 
-Result<Layers::Layer> Layers::Add(const LayerKey& key, OwnedFolder staged, uint64_t bytes) {
+Result<Layers::Layer> Layers::Add(const LayerKey& key, OwnedFolder staged, uint64_t bytes,
+                                  std::string input) {
   RETURN_IF_ERROR(staged.MoveTo(TenantPath(key.tenant, "layers", RandomName())));
   const Entry entry{key, std::make_shared<OwnedFolder>(std::move(staged)),
-                    std::max(bytes, kSmallestCharge)};
+                    std::max(bytes, kSmallestCharge), std::move(input)};
   Evict(key);
   // One that is larger than the cache serves its own job, and pushes no other out.
   if (entry.bytes > site_.config.layer_cache) return entry.layer;
@@ -80,12 +83,25 @@ Task<> Layers::Record(Entry entry) {
   const auto found = places_.find(entry.key);
   if (synced && found != places_.end() && found->second->layer == entry.layer) {
     const std::string& path = entry.layer->path();
-    const LayerRecord record{entry.key.tenant, entry.key.hash, path.substr(path.rfind('/') + 1),
-                             entry.bytes, UnixMilliseconds()};
+    const LayerRecord record{entry.key.tenant, entry.key.hash,     path.substr(path.rfind('/') + 1),
+                             entry.bytes,      UnixMilliseconds(), entry.input};
     WriteOrLog([record](Records& records) { return records.PutLayer(record); });
   }
   entry.layer.reset();
   Trim();
+}
+
+Task<Result<>> Layers::EraseBuiltFrom(TenantId tenant, std::string input) {
+  std::vector<Entry> built;
+  std::ranges::copy_if(entries_, std::back_inserter(built), [&](const Entry& entry) {
+    return entry.key.tenant == tenant && entry.input == input;
+  });
+  for (const Entry& entry : built) Evict(entry.key);
+  for (const Entry& entry : built) {
+    if (entry.layer.use_count() > 1) continue;
+    CO_RETURN_IF_ERROR(co_await site_.storage.Erase(entry.layer->path()));
+  }
+  co_return Result<>();
 }
 
 void Layers::Trim() {

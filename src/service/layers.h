@@ -30,7 +30,9 @@ class Layers {
   Layer Find(const LayerKey& key);
   // Caches a finished tree from staging, in place of any other. It is usable at once, and is
   // recorded once it is durable.
-  Result<Layer> Add(const LayerKey& key, OwnedFolder staged, uint64_t bytes);
+  Result<Layer> Add(const LayerKey& key, OwnedFolder staged, uint64_t bytes, std::string input);
+  // A step may have copied any of its input. A layer that a job holds goes when that job ends.
+  Task<Result<>> EraseBuiltFrom(TenantId tenant, std::string input);
   // Evicts the least recently used that no job holds, down to the cap.
   void Trim();
 
@@ -44,6 +46,7 @@ class Layers {
     LayerKey key;
     Layer layer;
     uint64_t bytes;
+    std::string input;
   };
 
   void Insert(Entry entry);

@@ -10,6 +10,7 @@ using namespace std::chrono_literals;
 
 // After an out-of-memory kill, for the victim's last output and status to arrive.
 constexpr auto kOomGrace = 100ms;
+constexpr auto kDrainGrace = 1s;
 constexpr int kSignalledBase = 128;
 
 // A sandbox that died under a command may work next time. One that misbehaved will not.
@@ -116,7 +117,7 @@ Task<Result<>> SandboxRun::Furnish(const RunPlan& plan) {
   const Clock::time_point attached_at = Clock::now();
   co_await job_.changed.Until([&] { return job_.unsaved_writes == 0; });
   if (!plan.is_dependency_step) {
-    job_.result.timings.stage = Milliseconds(attached_at - ready_at);
+    job_.result.timings.stage += Milliseconds(attached_at - ready_at);
     job_.result.timings.start =
         Milliseconds((ready_at - claimed_at) + (Clock::now() - attached_at));
   }
@@ -127,7 +128,7 @@ Task<Verdict> SandboxRun::RunCommands(const RunPlan& plan, std::vector<StepResul
   const Account& account = job_.rootfs->account;
   relay_ = std::make_shared<LogRelay>(site_.workers.loop(), job_, sandbox_->guest(),
                                       job_.spec.limits.max_log_rate);
-  sandbox_->guest()->SetUp(account.uid == 0,
+  sandbox_->guest()->SetUp({account.uid == 0, WorkdirOf(job_.spec), account.uid, account.gid},
                            [relay = relay_](const wire::Data& data) { relay->Take(data); });
   wire::Exec exec{.process = plan.is_dependency_step ? 0U : 1U,
                   .workdir = WorkdirOf(job_.spec),
@@ -178,6 +179,11 @@ Task<Verdict> SandboxRun::RunCommand(const wire::Exec& exec, Clock::time_point d
   };
   co_await sandbox_->changed().Until([&] { return over() || out_of_memory(); }, deadline);
   if (out_of_memory()) co_await sandbox_->changed().Until(over, Clock::now() + kOomGrace);
+  if (!over() && guest->said().IsEnding(exec.process)) {
+    // It ended in time, and only the log's rate has kept us from hearing how.
+    for (const uint8_t fd : {1, 2}) guest->Grant({exec.process, fd}, wire::kMaxPipeBytes);
+    co_await sandbox_->changed().Until(over, Clock::now() + kDrainGrace);
+  }
   step.elapsed_ms = Milliseconds(Clock::now() - started_at);
 
   if (const std::optional<Error>& failure = relay_->failure()) {

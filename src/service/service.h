@@ -24,6 +24,7 @@ class Service {
   Jobs& jobs() { return jobs_; }
   Tokens& tokens() { return tokens_; }
   Store& store() { return site_.store; }
+  const JailClient& jail() const { return jail_; }
   JobRunner& runner() { return runner_; }
   const Runtimes& runtimes() const { return runtimes_; }
 
@@ -34,8 +35,8 @@ class Service {
   Site site_;
   Unpacker unpacker_{site_, jail_};
   Images images_{site_, unpacker_};
-  Inputs inputs_{site_, unpacker_};
   Layers layers_{site_};
+  Inputs inputs_{site_, unpacker_, layers_};
   Tokens tokens_{site_.store};
   Runtimes runtimes_{{workers_, jail_, storage_}, site_.config};
   JobRunner runner_;

@@ -10,7 +10,7 @@ InputRecord ReadInput(const Row& row) {
   return {{row.Text(0)}, row.Text(1), row.Text(2), row.Unsigned(3)};
 }
 LayerRecord ReadLayer(const Row& row) {
-  return {{row.Text(0)}, row.Text(1), row.Text(2), row.Unsigned(3), row.Integer(4)};
+  return {{row.Text(0)}, row.Text(1), row.Text(2), row.Unsigned(3), row.Integer(4), row.Text(5)};
 }
 ImageRecord ReadImage(const Row& row) { return {row.Text(0), row.Text(1), row.Unsigned(2)}; }
 TokenRecord ReadToken(const Row& row) { return {row.Text(0), {row.Text(1)}, row.Text(2)}; }
@@ -38,8 +38,9 @@ Result<std::vector<InputRecord>> Records::ListInputs() const {
 }
 
 Result<> Records::PutLayer(const LayerRecord& layer) {
-  return database_->Run("REPLACE INTO layers VALUES (?, ?, ?, ?, ?)",
-                        {layer.tenant, layer.cache_key, layer.folder, layer.size, layer.last_used});
+  return database_->Run(
+      "REPLACE INTO layers VALUES (?, ?, ?, ?, ?, ?)",
+      {layer.tenant, layer.cache_key, layer.folder, layer.size, layer.last_used, layer.input});
 }
 
 Result<> Records::TouchLayer(const TenantId& tenant, std::string_view cache_key,

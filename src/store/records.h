@@ -76,6 +76,7 @@ struct LayerRecord {
   std::string folder;
   uint64_t size = 0;
   int64_t last_used = 0;  // Unix milliseconds.
+  std::string input;      // The digest of the one that it was built from, if any.
 
   bool operator==(const LayerRecord&) const = default;
 };

@@ -61,6 +61,7 @@ CREATE TABLE layers (
   folder TEXT NOT NULL,
   size INTEGER NOT NULL,
   last_used INTEGER NOT NULL,
+  input TEXT NOT NULL,
   PRIMARY KEY (tenant, cache_key)
 ) STRICT, WITHOUT ROWID;
 

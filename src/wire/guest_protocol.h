@@ -98,7 +98,11 @@ struct Collect {
 // Comes once, before any Exec. The agent gives up every capability that the job does not need.
 struct Setup {
   bool allow_root = false;
-  WIRE_FIELDS(allow_root)
+  // As with Docker, a working folder that is missing is made. This user gets what is new of it.
+  std::string workdir;
+  uint32_t uid = 0;
+  uint32_t gid = 0;
+  WIRE_FIELDS(allow_root, workdir, uid, gid)
 };
 
 struct Exec {
@@ -161,6 +165,15 @@ struct Exited {
   WIRE_FIELDS(process, code, signal, failed_at, system_error)
 };
 
+// The process has ended, and its Exited waits for credit to send what is left in its pipes.
+struct Ending {
+  uint32_t process = 0;
+  WIRE_FIELDS(process)
+};
+
+// The most that a pipe can be made to hold without a capability.
+constexpr uint32_t kMaxPipeBytes = 1024 * 1024;
+
 // The agent cannot go on, and exits.
 struct Fault {
   std::string message;
@@ -168,6 +181,6 @@ struct Fault {
 };
 
 using GuestMessage =
-    std::variant<Hello, Data, Credit, Exited, Fault, Furnished, OutOfMemory, Collected>;
+    std::variant<Hello, Data, Credit, Exited, Fault, Furnished, OutOfMemory, Collected, Ending>;
 
 }  // namespace bulkhead::wire

@@ -178,15 +178,15 @@ TEST_F(ImporterTest, BoundsEmptyFolders) {
 }
 
 TEST_F(ImporterTest, BoundsTheTextOfPaths) {
-  request.max_files = 100'000;
+  request.max_files = 5000;
   const std::string folder = Repeated(std::string(250, 'w') + "/", 4);
   output.Symlink(folder + "link", "x");
   const auto add_links = [&](int first, int last) {
     for (int i = first; i < last; ++i) Link(folder + "link", folder + std::to_string(i));
   };
-  add_links(0, 16'000);
+  add_links(0, 1000);
   EXPECT_TRUE(Import());
-  add_links(16'000, 17'000);
+  add_links(1000, 1100);
   ExpectTooLarge("paths add up");
 }
 

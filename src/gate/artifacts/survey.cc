@@ -13,8 +13,8 @@ namespace bulkhead {
 namespace {
 
 constexpr uint64_t kMaxScratchEntries = 2'000'000;
-constexpr uint64_t kPathBytesPerFile = 128;
-constexpr uint64_t kLeastPathBytes = 16 * kMiB;
+constexpr uint64_t kPathBytesPerFile = 200;
+constexpr uint64_t kLeastPathBytes = kMiB;
 
 std::optional<std::string_view> ReasonToReject(const TreeEntry& entry) {
   if (!IsUtf8(entry.path)) return "invalid_name";
@@ -124,7 +124,8 @@ class Surveyor {
                   request_.max_files);
     }
     const uint64_t limit = std::max(kLeastPathBytes, kPathBytesPerFile * request_.max_files);
-    path_bytes_ += path.size();
+    // As the result will spell it, since that is held in memory.
+    path_bytes_ += EscapeLine(path).size();
     if (path_bytes_ > limit) {
       return Fail(Code::kTooLarge,
                   "the output's paths add up to over {}, too much for --max-files {}",

@@ -48,7 +48,7 @@ std::string BelowScratch(const std::string& glob);
 // Stops with kTooLarge as soon as it passes max_output, max_files, or one of these:
 // - MaxOutputEntries;
 // - 2,000,000 entries in /scratch, selected or not;
-// - 128 bytes of path for each of max_files, or 16 MiB if that is more.
+// - 200 bytes of path for each of max_files, or 1 MiB if that is more.
 Result<OutputSurvey> SurveyOutput(const ImportRequest& request, const std::atomic<bool>& cancelled);
 
 }  // namespace bulkhead

@@ -52,6 +52,7 @@ CREATE TABLE layers (
   folder TEXT NOT NULL,
   size INTEGER NOT NULL,
   last_used INTEGER NOT NULL,
+  input TEXT NOT NULL,
   PRIMARY KEY (tenant, cache_key)
 ) STRICT, WITHOUT ROWID;
 
@@ -73,6 +74,6 @@ INSERT INTO jobs VALUES
 INSERT INTO labels VALUES ('acme', 1, 'ticket', '42');
 INSERT INTO artifacts VALUES ('acme', 1, 'out/report.csv', 412, 'abc');
 INSERT INTO inputs VALUES ('acme', 'sha256:a', 'sha256:c', 10);
-INSERT INTO layers VALUES ('acme', 'cachekey', 'folder', 20, 1700000000000);
+INSERT INTO layers VALUES ('acme', 'cachekey', 'folder', 20, 1700000000000, '');
 INSERT INTO images VALUES ('base', 'sha256:i', 30);
 INSERT INTO tokens VALUES ('t1', 'acme', 'tokenhash');

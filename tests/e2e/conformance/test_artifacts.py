@@ -25,14 +25,16 @@ def test_a_failed_job_publishes_too(box, out):
     assert read_tree(out) == {"file": "x"}
 
 
-def test_other_kinds_are_rejected_and_their_siblings_published(box, out, canary):
+def test_other_kinds_are_rejected_and_their_siblings_published(box, runtime, out, canary):
     script = f"""set -e; cd /output; printf x >real; mkfifo pipe; touch "$(printf '\\377')"
         ln -s {canary.file} to-host; ln -s /etc to-folder; ln -s real to-sibling
         python3 -c 'import socket; socket.socket(socket.AF_UNIX).bind("socket")'"""
     done = box.sh(script, output=out).ok()
     reasons = {entry["path"]: entry["reason"] for entry in done.result["rejected"]}
     links = dict.fromkeys(["to-folder", "to-host", "to-sibling"], "symlink")
-    assert reasons == links | {"pipe": "fifo", "socket": "socket", "\\xff": "invalid_name"}
+    # The Sentry keeps these two in its own memory, so they end with it.
+    special = {} if runtime == "gvisor" else {"pipe": "fifo", "socket": "socket"}
+    assert reasons == links | special | {"\\xff": "invalid_name"}
     assert os.listdir(out) == done.artifacts == ["real"]
     assert box.daemon.job(done).artifact("to-host").status == 404
 

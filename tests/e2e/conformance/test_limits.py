@@ -63,12 +63,10 @@ def test_files_do_not_use_up_memory(box):
 
 def test_cpu(box):
     def share(cpus):
-        done = box.python("import time\nwhile time.process_time() < 0.4: pass", cpus=cpus).ok()
-        used = done.result["usage"]["cpu_ms"]
-        assert used >= 350
-        return used / done.result["timings_ms"]["run"]
+        result = box.sh("while :; do :; done", cpus=cpus, timeout="1500ms").result
+        return result["usage"]["cpu_ms"] / result["timings_ms"]["run"]
 
-    assert share(0.2) < 0.3
+    assert 0.02 < share(0.2) < 0.3
     # A busy host may give any one run less than its limit allows.
     eventually(lambda: share(1) > 0.3, "a run with a whole CPU to use more")
 
