@@ -2,7 +2,10 @@
 // the job's root, bounds the workload with a cgroup, and in the end hands its files over.
 #include <linux/random.h>
 #include <poll.h>
+#include <sched.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
@@ -43,6 +46,15 @@ Result<> Bind(const char* source, const char* target) {
   return {};
 }
 
+void Prefetch(const char* path) {
+  constexpr off_t kMostBytes = 4 << 20;
+  const Fd file(open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  const Result<struct stat> info = Stat(file);
+  if (!info || !S_ISREG(info->st_mode) || info->st_size > kMostBytes) return;
+  // The mapping ends with the process.
+  (void)mmap(nullptr, info->st_size, PROT_READ, MAP_PRIVATE | MAP_POPULATE, file.get(), 0);
+}
+
 class Microvm final : public Habitat {
  public:
   explicit Microvm(BootedMachine machine) : machine_(std::move(machine)) {}
@@ -74,7 +86,8 @@ class Microvm final : public Habitat {
                                     {Source(wire::kDiskDrive), "nobarrier", "noinit_itable",
                                      "no_prefetch_block_bitmaps", "errors=remount-ro"},
                                     MOUNT_ATTR_NOATIME));
-    return jail::LayOutDisk(disk_);
+    RETURN_IF_ERROR(jail::LayOutDisk(disk_));
+    return wake.rehearse ? Rehearse(wake.bearings) : Result<>();
   }
 
   Result<> Furnish(const wire::Furnish& job) override {
@@ -137,6 +150,42 @@ class Microvm final : public Habitat {
   }
 
  private:
+  // Takes a job's way once, in a mount namespace and a folder that are then thrown away, so that
+  // the job finds the kernel's code and data at hand. It runs the agent, and nothing of the image.
+  Result<> Rehearse(const wire::Bearings& bearings) {
+    const pid_t actor = fork();
+    RETURN_IF_ERROR(Checked(actor, "cannot fork"));
+    if (actor == 0) _exit(Act(bearings) ? 0 : 1);
+    int status = 0;
+    if (waitpid(actor, &status, 0) != actor || status != 0) {
+      return Fail(Code::kInternal, "the guest cannot run a command");
+    }
+    return disk_.RemoveTree("rehearsal");
+  }
+
+  Result<> Act(const wire::Bearings& bearings) {
+    constexpr uint32_t kSomeone = 1000;
+    RETURN_IF_ERROR(Checked(unshare(CLONE_NEWNS), "cannot create a mount namespace"));
+    ASSIGN_OR_RETURN(disk_, disk_.MakeDirs("rehearsal", 0755));
+    RETURN_IF_ERROR(jail::LayOutDisk(disk_));
+    RETURN_IF_ERROR(Bind("/disk/rehearsal", "/disk"));
+    RETURN_IF_ERROR(Furnish(
+        {.memory = 1U << 30, .pids = 8, .uid = kSomeone, .gid = kSomeone, .bearings = bearings}));
+    // Most programs begin with these, and reading is not running.
+    for (const char* path : {"/lib64/ld-linux-x86-64.so.2", "/lib/x86_64-linux-gnu/libc.so.6",
+                             "/etc/ld.so.cache", "/bin/sh"}) {
+      Prefetch(path);
+    }
+    ASSIGN_OR_RETURN(const Child child, Spawn({.arguments = {"/proc/self/exe"},
+                                               .workdir = "/scratch",
+                                               .uid = kSomeone,
+                                               .gid = kSomeone},
+                                              bounds()));
+    waitpid(child.pid, nullptr, 0);
+    RETURN_IF_ERROR(Collect({}));
+    return {};
+  }
+
   std::string Source(const char* drive) const { return "source=" + machine_.drives.at(drive); }
 
   Result<Dir> MountTree(const char* drive, const char* path) const {

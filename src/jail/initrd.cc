@@ -31,7 +31,7 @@ Result<Fd> MakeInitrd(const Fd& agent, const Dir& kernel_folder) {
   std::string program(static_cast<size_t>(info.st_size), '\0');
   RETURN_IF_ERROR(ReadAt(agent, program, 0));
   std::string archive;
-  Append(archive, "init", S_IFREG | 0700, program);
+  Append(archive, "init", S_IFREG | 0711, program);
   Append(archive, "modules", S_IFDIR | 0700, "");
   ASSIGN_OR_RETURN(const std::string order, kernel_folder.ReadFile("modules/order", kMaxFileBytes));
   for (int place = 0; const std::string_view name : Split(order, '\n')) {

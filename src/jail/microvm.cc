@@ -37,7 +37,7 @@ class Microvm final : public Occupant {
     RETURN_IF_ERROR(cell_.Build(HostLimits(std::max<uint64_t>(order.resources.millicpus, 1000))));
     ASSIGN_OR_RETURN(FdPair stream, MakeSocketPair(SOCK_STREAM));
     plan_.stream = std::move(stream.second);
-    RETURN_IF_ERROR(OpenKernel());
+    if (order.mode != wire::BootMode::kRestore) RETURN_IF_ERROR(OpenKernel());
     RETURN_IF_ERROR(OpenDrives());
     if (order.mode == wire::BootMode::kRestore) {
       // With a position of its own: other restores read it at the same time.
@@ -105,7 +105,9 @@ class Microvm final : public Occupant {
     ASSIGN_OR_RETURN(const Dir folder, Dir::Open(plan_.order.machine.kernel_folder));
     ASSIGN_OR_RETURN(plan_.kernel, folder.OpenBeneath("vmlinux", O_RDONLY));
     ASSIGN_OR_RETURN(plan_.initrd, MakeInitrd(cell_.instance().guest_program, folder));
-    plan_.kernel_options = "quiet loglevel=1 panic=-1 cryptomgr.notests swiotlb=noforce -- microvm";
+    plan_.kernel_options =
+        "quiet loglevel=1 panic=-1 cryptomgr.notests swiotlb=noforce nowatchdog audit=0 "
+        "lsm=landlock -- microvm";
     return {};
   }
 

@@ -114,10 +114,12 @@ class Qemu final : public Vmm {
   }
 
   void AddKernel(const MachinePlan& plan) {
+    if (plan.order.mode == wire::BootMode::kRestore) return Add({"-incoming", "defer"});
     std::string options = "console=ttyS0 reboot=t";
-    if (plan.order.mode == wire::BootMode::kRestore) {
-      Add({"-incoming", "defer"});
-    } else if (plan.order.machine.emulated) {
+    if (plan.order.machine.emulated) {
+      // Emulation is no boundary, and its cost is in translating code. These give it less to
+      // translate, and let each process use what was translated for the last.
+      options += " mitigations=off norandmaps init_on_alloc=0 hardened_usercopy=off";
       options +=
           fmt::format(" tsc_early_khz={} tsc=reliable no_timer_check", MeasureTscKilohertz());
     }
@@ -135,11 +137,13 @@ class Qemu final : public Vmm {
     }
     if (drive.writable) {
       // Nothing on it outlives a crash, so a flush need not wait for the host's disk.
-      Add({"-drive", fmt::format("if=none,id={},driver=raw,{},cache.direct=on,cache.no-flush=on,"
-                                 "auto-read-only=off,werror=report,throttling.group=job,throttling.bps-total={},"
-                                 "throttling.iops-total={}",
-                                 drive.serial, source, order.disk_bytes_per_second,
-                                 order.disk_operations_per_second)});
+      Add({"-drive",
+           fmt::format(
+               "if=none,id={},driver=raw,{},cache.direct=on,cache.no-flush=on,"
+               "auto-read-only=off,werror=report,throttling.group=job,throttling.bps-total={},"
+               "throttling.iops-total={}",
+               drive.serial, source, order.disk_bytes_per_second,
+               order.disk_operations_per_second)});
     } else {
       Add({"-blockdev",
            fmt::format("node-name={},driver=raw,read-only=on,{}", drive.serial, source)});

@@ -22,7 +22,7 @@ struct Drive {
 // The machine has these, a console, and no network device.
 struct MachinePlan {
   wire::StartMicrovm order;
-  Fd kernel;
+  Fd kernel;  // A restore needs none of these three.
   Fd initrd;
   std::string kernel_options;
   Fd stream;  // Becomes the guest's one virtio-serial port.

@@ -61,6 +61,7 @@ struct Shape {
   wire::Resources resources;
   std::string image;  // Paths in the state folder.
   std::string accounts;
+  bool ahead = false;  // No job waits for it yet.
 
   bool operator==(const Shape&) const = default;
 };

@@ -69,7 +69,8 @@ struct Bearings {
 struct Wake {
   Bearings bearings;
   bool has_disks = false;  // False in a guest that boots only to be saved.
-  WIRE_FIELDS(bearings, has_disks)
+  bool rehearse = false;   // Nobody is waiting yet, so there is time to warm up.
+  WIRE_FIELDS(bearings, has_disks, rehearse)
 };
 
 // Where the host cannot reach the workload's kernel, the agent enters the job's root and applies

@@ -19,6 +19,7 @@ class MicrovmRuntime final : public Runtime {
     Shape general = shape;
     general.resources.millicpus = uint64_t{1000} * CountGuestCpus(shape.resources.millicpus);
     general.resources.pids = 0;
+    general.ahead = true;
     return general;
   }
 

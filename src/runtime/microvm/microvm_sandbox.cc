@@ -29,12 +29,12 @@ class Machine : public JailedSandbox {
   explicit Machine(MachineShop& shop) : JailedSandbox(shop.workshop, shop.config), shop_(shop) {}
 
  protected:
-  Task<Result<>> Wake(wire::StartMicrovm order, const Snapshot* snapshot) {
+  Task<Result<>> Wake(wire::StartMicrovm order, const Snapshot* snapshot, bool rehearse = false) {
     std::vector<int> fds;
     if (snapshot != nullptr) fds = {snapshot->memory.get(), snapshot->state.get()};
     const bool boots = order.mode != wire::BootMode::kRestore;
     CO_RETURN_IF_ERROR(co_await Connect(order, std::move(fds)));
-    guest()->Ask(wire::Wake{TakeBearings(), !order.image.empty()});
+    guest()->Ask(wire::Wake{TakeBearings(), !order.image.empty(), rehearse});
     CO_RETURN_IF_ERROR(co_await AwaitGreeting(boots && shop_.emulated() ? 90s : 20s));
     const uint64_t available = guest()->said().hello().value_or(wire::Hello{}).available_memory;
     if (available >= order.resources.memory) co_return Result<>();
@@ -154,7 +154,7 @@ class Microvm final : public Machine {
     }
     CO_ASSIGN_OR_RETURN(order.image, co_await shop().trees.Pack({.tree = shape_.image}));
     CO_ASSIGN_OR_RETURN(order.accounts, co_await shop().trees.Pack({.tree = shape_.accounts}));
-    CO_RETURN_IF_ERROR(co_await Wake(order, snapshot.get()));
+    CO_RETURN_IF_ERROR(co_await Wake(order, snapshot.get(), shape_.ahead));
     // A guest that has booted is charged for its own memory too.
     if (!snapshot || shop().idle_memory) co_return Result<>();
     CO_RETURN_IF_ERROR(co_await Measure());
