@@ -21,7 +21,6 @@ namespace {
 
 constexpr size_t kDefaultRuns = 50;
 constexpr size_t kMostRuns = 10'000;
-constexpr int kExitInterrupted = 130;
 
 struct Scenario {
   std::string_view name;
@@ -31,6 +30,8 @@ struct Scenario {
 
 constexpr Scenario kScenarios[] = {
     {"start", "running /bin/true, whole calls 100 ms apart", MeasureStart},
+    {"gvisor", "running /bin/true under gVisor, whole calls", MeasureGvisor},
+    {"microvm", "running /bin/true in a microVM, whole calls", MeasureMicrovm},
     {"cache", "running examples/reconcile, whole calls", MeasureCache},
     {"logs", "a job writes 2 GiB of logs", MeasureLogs},
     {"artifacts", "a job writes 1 GiB of artifacts", MeasureArtifacts},
@@ -109,8 +110,9 @@ Result<int> Bench(const cli::Arguments& arguments) {
 }
 
 constexpr cli::Option kBenchOptions[] = {
-    {"runs", "N", "Timed calls of each contender (default: 50; at most 3 for cache)"},
-    {"only", "NAME", "start, cache, logs or artifacts (default: all)", cli::Use::kRepeated},
+    {"runs", "N", "Timed calls of each contender (default: 50; fewer of slow ones)"},
+    {"only", "NAME", "start, gvisor, microvm, cache, logs or artifacts (default: all)",
+     cli::Use::kRepeated},
     cli::kJsonOption};
 
 }  // namespace

@@ -26,7 +26,7 @@ Call ExampleCall(const PrivateDaemon& daemon, const Workspace& workspace) {
 Result<> RunExample(PrivateDaemon& daemon, const Workspace& workspace, bool cached,
                     Series& series) {
   RETURN_IF_ERROR(workspace.dir().RemoveTree("out"));
-  RETURN_IF_ERROR(daemon.AwaitFullPools());
+  RETURN_IF_ERROR(daemon.AwaitFullPool());
   ASSIGN_OR_RETURN(const double elapsed, Time(ExampleCall(daemon, workspace)));
   RETURN_IF_ERROR(workspace.dir().StatEntry("out/report.csv"));
   ASSIGN_OR_RETURN(const auto results, daemon.LatestResults(1));

@@ -33,16 +33,6 @@ Result<Fd> MemoryFile() {
   return Own(memfd_create("output", MFD_CLOEXEC), "cannot create a file in memory");
 }
 
-// Where a program says why it failed.
-std::string LastLine(const Fd& file) {
-  std::array<char, 400> tail;
-  const Result<struct stat> info = Stat(file);
-  const uint64_t size = info ? static_cast<uint64_t>(info->st_size) : 0;
-  const size_t got = ReadAt(file, tail, size - std::min<uint64_t>(size, tail.size())).value_or(0);
-  const std::vector<std::string_view> lines = Split({tail.data(), got}, '\n');
-  return lines.empty() ? "" : EscapeLine(lines.back());
-}
-
 }  // namespace
 
 Result<Child> Child::Start(const Call& call, const Fd& output) {
@@ -104,7 +94,7 @@ Result<Clock::time_point> Child::Finish(const Fd& interrupts) {
   }
   const int status = Reap();
   if (status == expected_status_) return now;
-  const std::string said = LastLine(errors_);
+  const std::string said = LastWords();
   return Fail(Code::kUnavailable, "{} exited with {} instead of {}{}{}", name_, status,
               expected_status_, said.empty() ? "" : ": ", said);
 }
@@ -118,6 +108,16 @@ void Child::Stop() {
     kill(pid_, SIGKILL);
   }
   Reap();
+}
+
+std::string Child::LastWords() const {
+  std::array<char, 2048> tail;
+  const Result<struct stat> info = Stat(errors_);
+  const uint64_t size = info ? static_cast<uint64_t>(info->st_size) : 0;
+  const size_t got =
+      ReadAt(errors_, tail, size - std::min<uint64_t>(size, tail.size())).value_or(0);
+  const std::vector<std::string_view> lines = Split({tail.data(), got}, '\n');
+  return lines.empty() ? "" : EscapeLine(lines.back());
 }
 
 int Child::Reap() {
@@ -143,6 +143,18 @@ Result<std::string> OutputOf(const Call& call) {
   return ReadAll(output, kMaxOutputBytes);
 }
 
+Result<> RunCli(const Call& call, OnInterrupt on_interrupt) {
+  ASSIGN_OR_RETURN(Fd interrupts, WatchInterrupts());
+  if (on_interrupt == OnInterrupt::kFinish) interrupts.Reset();
+  ASSIGN_OR_RETURN(Child child, Child::Start(call));
+  const Result<Clock::time_point> ended = child.Finish(interrupts);
+  if (ended) return {};
+  constexpr std::string_view kPrefix = "bulkhead: ";
+  const std::string said = child.LastWords();
+  if (!said.starts_with(kPrefix)) return Failure(ended.error());
+  return Fail(ended.error().code, "{}", said.substr(kPrefix.size()));
+}
+
 void RunToCleanUp(const Call& call) {
   LogIfError([&]() -> Result<> {
     ASSIGN_OR_RETURN(Child child, Child::Start(call));
@@ -154,7 +166,7 @@ void RunToCleanUp(const Call& call) {
 Result<std::string> FindProgram(std::string_view name) {
   for (const std::string_view folder : Split(cli::Variable("PATH"), ':')) {
     std::string path = fmt::format("{}/{}", folder, name);
-    if (access(path.c_str(), X_OK) == 0) return path;
+    if (path.starts_with('/') && access(path.c_str(), X_OK) == 0) return path;
   }
   return Fail(Code::kNotFound, "{} is not on PATH", name);
 }

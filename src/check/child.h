@@ -35,6 +35,8 @@ class Child {
   // status. An interrupt fails the wait if `interrupts` is open.
   Result<Clock::time_point> Finish(const Fd& interrupts);
   void Stop();
+  // The last line of its standard error, escaped.
+  std::string LastWords() const;
 
  private:
   Child() = default;
@@ -52,10 +54,13 @@ class Child {
 // Milliseconds from spawn to exit.
 Result<double> Time(const Call& call);
 Result<std::string> OutputOf(const Call& call);
+// For a call of `bulkhead`: a failure is the CLI's own sentence and nothing else.
+enum class OnInterrupt : uint8_t { kStop, kFinish };
+Result<> RunCli(const Call& call, OnInterrupt on_interrupt = OnInterrupt::kStop);
 // Runs to its end even after an interrupt. A failure is logged.
 void RunToCleanUp(const Call& call);
 
-// Searches the caller's PATH.
+// Searches the absolute folders of the caller's PATH.
 Result<std::string> FindProgram(std::string_view name);
 
 }  // namespace bulkhead::check

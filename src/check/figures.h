@@ -57,6 +57,8 @@ Verdict Judge(const SpeedTarget& target, std::span<const Series> series);
 struct Findings {
   std::vector<Series> series;
   std::vector<Verdict> verdicts;
+  // What the figures hold for, such as the accelerator.
+  std::vector<std::pair<std::string, std::string>> conditions;
 };
 
 }  // namespace bulkhead::check

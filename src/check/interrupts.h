@@ -7,6 +7,8 @@
 
 namespace bulkhead::check {
 
+constexpr int kExitInterrupted = 130;
+
 // Also makes a write to a closed pipe fail rather than kill. Call it before starting a thread.
 void HoldInterrupts();
 bool InterruptIsPending();

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "cli/fields.h"
 #include "jail/container_policy.h"
 #include "model/limits.h"
 
@@ -50,8 +51,8 @@ constexpr std::string_view kOciConfig = R"({
 Result<std::string> OciConfig(const std::string& cgroup) {
   ASSIGN_OR_RETURN(json::value config, ParseJson(kOciConfig));
   json::object& platform = config.at("linux").as_object();
-  // Relative, so runc makes it below our own cgroup. On pure v2, where a group with processes
-  // cannot have limited children, runc makes it beside ours.
+  // Relative, so the peer makes it below our own cgroup. On pure v2, where a group with processes
+  // cannot have limited children, it goes beside ours.
   platform["cgroupsPath"] = cgroup;
 
   const Limits limits;
@@ -80,6 +81,19 @@ Result<> WriteBundle(const Dir& bundle, const std::string& cgroup) {
   return bundle.WriteFile("config.json", config);
 }
 
+// `runtime` is an OCI runtime and its global options.
+Result<PeerCalls> SetUpBundle(const Workspace& workspace, const std::string& name,
+                              std::vector<std::string> runtime) {
+  const std::string id = fmt::format("{}-{}", workspace.name(), name);
+  ASSIGN_OR_RETURN(const Dir bundle, workspace.dir().MakeDirs(name));
+  RETURN_IF_ERROR(WriteBundle(bundle, id));
+  runtime.insert(runtime.end(), {"--root", workspace.PathOf(name + "/state")});
+  Call run{runtime};
+  run.command.insert(run.command.end(), {"run", "--bundle", workspace.PathOf(name), id});
+  runtime.insert(runtime.end(), {"delete", "--force", id});
+  return PeerCalls{.run = std::move(run), .clean_up = Call{std::move(runtime)}};
+}
+
 }  // namespace
 
 Result<PeerCalls> SetUpBubblewrap(const Workspace& /*workspace*/) {
@@ -95,13 +109,16 @@ Result<PeerCalls> SetUpBubblewrap(const Workspace& /*workspace*/) {
 
 Result<PeerCalls> SetUpRunc(const Workspace& workspace) {
   ASSIGN_OR_RETURN(const std::string program, FindProgram("runc"));
-  const std::string id = workspace.name() + "-runc";
-  ASSIGN_OR_RETURN(const Dir bundle, workspace.dir().MakeDirs("runc"));
-  RETURN_IF_ERROR(WriteBundle(bundle, id));
-  const std::string state = workspace.PathOf("runc/state");
-  return PeerCalls{
-      .run = {{program, "--root", state, "run", "--bundle", workspace.PathOf("runc"), id}},
-      .clean_up = Call{{program, "--root", state, "delete", "--force", id}}};
+  return SetUpBundle(workspace, "runc", {program});
+}
+
+// runsc ignores the bundle's list of system calls, which a gvisor job does not get either.
+Result<PeerCalls> SetUpRunsc(const Workspace& workspace, const std::string& program,
+                             const json::value& settings) {
+  return SetUpBundle(workspace, "runsc",
+                     {program, "--platform=" + cli::Text(settings, "platform"),
+                      "--directfs=" + cli::Text(settings, "directfs"), "--network=none",
+                      "--overlay2=none", "--file-access-mounts=exclusive"});
 }
 
 }  // namespace bulkhead::check

@@ -5,6 +5,7 @@
 
 #include "check/child.h"
 #include "check/workspace.h"
+#include "model/json.h"
 
 namespace bulkhead::check {
 
@@ -18,5 +19,9 @@ Result<PeerCalls> SetUpBubblewrap(const Workspace& workspace);
 
 // Bulkhead's default memory, CPU and process limits, and its list of system calls.
 Result<PeerCalls> SetUpRunc(const Workspace& workspace);
+
+// Those limits too, and no network. `settings` is the `runtime_settings` of a gvisor job's record.
+Result<PeerCalls> SetUpRunsc(const Workspace& workspace, const std::string& program,
+                             const json::value& settings);
 
 }  // namespace bulkhead::check

@@ -1,7 +1,5 @@
 #include "check/private_daemon.h"
 
-#include <algorithm>
-
 #include "base/ids.h"
 #include "base/self.h"
 #include "base/text.h"
@@ -19,13 +17,6 @@ using namespace std::chrono_literals;
 constexpr auto kPoolTimeout = 2min;
 constexpr auto kPollInterval = 20ms;
 
-bool HasFullPools(const json::value& status) {
-  const json::object* pools = cli::Field(status, "pools").if_object();
-  return pools && std::ranges::all_of(*pools, [](const auto& pool) {
-           return cli::Count(pool.value(), "ready") >= cli::Count(pool.value(), "size");
-         });
-}
-
 }  // namespace
 
 Result<std::unique_ptr<PrivateDaemon>> PrivateDaemon::Start(const Workspace& workspace,
@@ -41,7 +32,7 @@ Result<std::unique_ptr<PrivateDaemon>> PrivateDaemon::Start(const Workspace& wor
   ASSIGN_OR_RETURN(Child process, Child::Start({command}));
   std::unique_ptr<PrivateDaemon> daemon(
       new PrivateDaemon({{cli}, {"BULKHEAD_STATE=" + path}}, std::move(process)));
-  RETURN_IF_ERROR(daemon->AwaitFullPools());
+  RETURN_IF_ERROR(daemon->AwaitFullPool());
   return daemon;
 }
 
@@ -56,16 +47,17 @@ Call PrivateDaemon::Cli(const std::vector<std::string>& arguments) const {
   return call;
 }
 
-Result<> PrivateDaemon::AwaitFullPools() {
+Result<> PrivateDaemon::AwaitFullPool(std::string_view runtime) {
   const Clock::time_point deadline = Clock::now() + kPoolTimeout;
   while (Clock::now() < deadline) {
     ASSIGN_OR_RETURN(const json::value status, Ask({"status"}));
-    if (HasFullPools(status)) return {};
+    const json::value& pool = cli::Field(cli::Field(status, "pools"), runtime);
+    if (pool.is_object() && cli::Count(pool, "ready") >= cli::Count(pool, "size")) return {};
     RETURN_IF_ERROR(SleepUntil(Clock::now() + kPollInterval));
   }
-  // A job says why no sandbox can be built.
-  RETURN_IF_ERROR(Time(Cli({"run", "--", "/bin/true"})));
-  return Fail(Code::kTimedOut, "the daemon did not fill its pools within {}",
+  // A job says why no sandbox can be built. The other classes have run one already.
+  if (runtime == "container") RETURN_IF_ERROR(Time(Cli({"run", "--", "/bin/true"})));
+  return Fail(Code::kTimedOut, "the daemon did not fill its {} pool within {}", runtime,
               FormatDuration(kPoolTimeout));
 }
 

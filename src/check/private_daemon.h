@@ -14,7 +14,7 @@ namespace bulkhead::check {
 // the daemon and its sandboxes are gone.
 class PrivateDaemon {
  public:
-  // `config` is the text of its configuration. Returns once its pools are full.
+  // `config` is the text of its configuration. Returns once its container pool is full.
   static Result<std::unique_ptr<PrivateDaemon>> Start(const Workspace& workspace,
                                                       std::string_view config = "");
   ~PrivateDaemon();
@@ -22,7 +22,8 @@ class PrivateDaemon {
   // A call of `bulkhead` that reaches this daemon.
   Call Cli(const std::vector<std::string>& arguments) const;
 
-  Result<> AwaitFullPools();
+  // Only the container class's pool fills before the class's first job.
+  Result<> AwaitFullPool(std::string_view runtime = "container");
   // The results of the `count` newest jobs, newest first.
   Result<std::vector<json::value>> LatestResults(size_t count);
   Result<uint64_t> PeakResidentBytes();

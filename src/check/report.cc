@@ -57,6 +57,12 @@ cli::Table VerdictsTable(const std::vector<Verdict>& verdicts) {
   return table;
 }
 
+cli::Table ConditionsTable(const Findings& findings) {
+  cli::Table table{{"", "CONDITIONS"}};
+  for (const auto& [name, value] : findings.conditions) table.push_back({"", name, value});
+  return table;
+}
+
 json::object SeriesJson(const Series& series) {
   json::object object;
   object["runs"] = series.samples_ms.size();
@@ -89,8 +95,8 @@ json::object VerdictJson(const Verdict& verdict) {
 
 std::string ToText(const Findings& findings) {
   std::string text = "\n";
-  for (const cli::Table& table : {CallsTable(findings.series), PhasesTable(findings.series),
-                                  VerdictsTable(findings.verdicts)}) {
+  for (const cli::Table& table : {ConditionsTable(findings), CallsTable(findings.series),
+                                  PhasesTable(findings.series), VerdictsTable(findings.verdicts)}) {
     if (table.size() > 1) text += cli::Aligned(table) + "\n";
   }
   return text;
@@ -98,6 +104,8 @@ std::string ToText(const Findings& findings) {
 
 json::object ToJson(const Findings& findings) {
   json::object report;
+  json::object& conditions = report["conditions"].emplace_object();
+  for (const auto& [name, value] : findings.conditions) conditions[name] = value;
   json::object& contenders = report["contenders"].emplace_object();
   for (const Series& series : findings.series) contenders[series.name] = SeriesJson(series);
   json::array& targets = report["targets"].emplace_array();

@@ -7,8 +7,10 @@
 
 namespace bulkhead::check {
 
-// start_scenario.cc
+// start_scenarios.cc
 Result<Findings> MeasureStart(const Workspace& workspace, size_t runs);
+Result<Findings> MeasureGvisor(const Workspace& workspace, size_t runs);
+Result<Findings> MeasureMicrovm(const Workspace& workspace, size_t runs);
 
 // cache_scenario.cc
 Result<Findings> MeasureCache(const Workspace& workspace, size_t runs);

@@ -61,6 +61,16 @@ def bench(tmp_path_factory):
     eventually(lambda: not loop_devices_below(bench.folder), "the loop devices to go")
 
 
+def assert_judged(scenario, factors):
+    contenders = scenario["contenders"]
+    assert all(figures["runs"] for figures in contenders.values()), contenders
+    assert {target["name"]: target["at_least"] for target in scenario["targets"]} == factors
+    for target in scenario["targets"]:
+        ours, peer = (contenders[name]["median_ms"] for name in target["name"].split(" against "))
+        assert target["value"] == pytest.approx(peer / ours, rel=0.01, abs=0.02)
+        assert target["met"] == (target["value"] >= target["at_least"])
+
+
 def test_start_sets_each_ratio_beside_its_target(bench):
     start = bench.scenario("start", 2)
     contenders = start["contenders"]
@@ -71,15 +81,31 @@ def test_start_sets_each_ratio_beside_its_target(bench):
     for name in ("pooled", "unpooled"):
         assert {"start", "run", "total"} <= contenders[name]["timings_ms"].keys()
 
-    assert {target["name"]: target["at_least"] for target in start["targets"]} == {
-        "pooled against bubblewrap": 1,
-        "pooled against runc": 10,
-        "unpooled against runc": 4,
-    }
-    for target in start["targets"]:
-        ours, peer = (contenders[name]["median_ms"] for name in target["name"].split(" against "))
-        assert target["value"] == pytest.approx(peer / ours, rel=0.01, abs=0.02)
-        assert target["met"] == (target["value"] >= target["at_least"])
+    assert_judged(
+        start,
+        {"pooled against bubblewrap": 1, "pooled against runc": 10, "unpooled against runc": 4},
+    )
+
+
+def test_gvisor_races_runsc_with_the_same_settings(bench):
+    gvisor = bench.scenario("gvisor", 3)
+    assert gvisor["conditions"] == {"platform": "systrap", "directfs": "true"}
+    assert_judged(gvisor, {"pooled against runsc": 5})
+
+
+def test_microvm_races_a_cold_boot_and_names_its_accelerator(bench):
+    microvm = bench.scenario("microvm", 1)
+    conditions = microvm["conditions"]
+    assert conditions["accelerator"] == ("tcg" if "kvm_refused" in conditions else "kvm")
+    assert_judged(microvm, {"restored against cold": 10, "pooled against cold": 30})
+
+
+def test_a_class_that_cannot_run_is_not_measured(bench, tmp_path):
+    (tmp_path / "runsc").write_text("#!/bin/sh\necho runsc version release-20221219.0\n")
+    (tmp_path / "runsc").chmod(0o755)
+    gvisor = bench.scenario("gvisor", 1, PATH=str(tmp_path))
+    assert "too old" in gvisor["contenders"]["pooled"]["not_measured"]
+    assert [target["met"] for target in gvisor["targets"]] == [None]
 
 
 def test_a_missing_or_broken_peer_is_not_measured(bench, tmp_path):

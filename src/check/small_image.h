@@ -1,0 +1,18 @@
+// Roots of a few files, for the microvm class, which does not take the `host` image.
+#pragma once
+
+#include <string>
+
+#include "check/workspace.h"
+
+namespace bulkhead::check {
+
+// Both give the path of a new folder in the workspace, for `image import`.
+
+// The CLI as /bulkhead. It is static, so nothing depends on the host's libraries.
+Result<std::string> WriteCliImage(const Workspace& workspace);
+
+// The host's /bin/true and what it loads.
+Result<std::string> WriteTrueImage(const Workspace& workspace);
+
+}  // namespace bulkhead::check
