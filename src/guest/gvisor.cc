@@ -2,6 +2,7 @@
 // arrive below a folder that it shares.
 #include <sys/klog.h>
 #include <sys/prctl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
@@ -44,6 +45,12 @@ Result<std::unique_ptr<Habitat>> MakeGvisorHabitat() {
   }
   RETURN_IF_ERROR(wire::SetCapabilities(wire::kPooledCapabilities | 1U << CAP_SYS_CHROOT |
                                         1U << CAP_SYS_ADMIN));
+  // The Sentry keeps the host processes behind address spaces that have ended, and they are slow to
+  // make. This one runs the agent with no mode, which exits at once.
+  ASSIGN_OR_RETURN(
+      const Child child,
+      Spawn({.arguments = {"/bulkhead-guest"}, .workdir = "/", .uid = 1, .gid = 1}, {}));
+  waitpid(child.pid, nullptr, 0);
   return std::make_unique<Gvisor>();
 }
 

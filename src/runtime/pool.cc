@@ -10,8 +10,9 @@ namespace {
 using namespace std::chrono_literals;
 
 // Building takes a CPU and locks in the kernel that the job which has just claimed a sandbox needs
-// too. A short job is over by then.
-constexpr auto kRefillDelay = 15ms;
+// too. So the pool, unless it is empty, waits for as long as a build takes, and at least this long.
+constexpr Clock::duration kLeastRefillDelay = 15ms;
+constexpr Clock::duration kLongestRefillDelay = 500ms;
 constexpr std::chrono::milliseconds kFirstBackOff = 100ms;
 constexpr std::chrono::milliseconds kLongestBackOff = 3s;
 
@@ -62,16 +63,19 @@ bool Pool::Holds(const std::shared_ptr<Sandbox>& sandbox) const {
 
 Task<> Pool::Refill() {
   std::chrono::milliseconds back_off = kFirstBackOff;
+  Clock::duration delay = kLeastRefillDelay;
   while (!closed_) {
     if (!shape_ || waiting_.size() >= size_) {
       co_await shrunk_.Wait();
-      co_await shrunk_.Until([&] { return waiting_.empty(); }, Clock::now() + kRefillDelay);
+      co_await shrunk_.Until([&] { return waiting_.empty(); }, Clock::now() + delay);
       continue;
     }
+    const Clock::time_point since = Clock::now();
     std::shared_ptr<Sandbox> sandbox = waiting_.emplace_back(runtime_.Start(*shape_));
     Spawn(loop_, Tend(sandbox));
     co_await sandbox->changed().Until([&] { return sandbox->ready() || !Holds(sandbox); });
     if (Holds(sandbox)) sandbox->Rest();
+    delay = std::clamp(Clock::now() - since, kLeastRefillDelay, kLongestRefillDelay);
     const std::optional<Error> failure = sandbox->failure();
     const bool failed = failure && failure->code != Code::kCancelled;
     sandbox.reset();

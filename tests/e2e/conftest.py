@@ -24,9 +24,15 @@ def pytest_addoption(parser):
     parser.addoption("--base-image", type=Path, help="default: from scripts/make-base-image")
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "runtimes(*names): run only for these classes")
+
+
 def pytest_generate_tests(metafunc):
     if "runtime" in metafunc.fixturenames:
-        metafunc.parametrize("runtime", metafunc.config.getoption("runtime") or RUNTIMES)
+        only = metafunc.definition.get_closest_marker("runtimes")
+        chosen = metafunc.config.getoption("runtime") or RUNTIMES
+        metafunc.parametrize("runtime", [name for name in chosen if not only or name in only.args])
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -147,3 +147,22 @@ def test_cancelling_the_job_that_runs_a_shared_step_spares_the_others(box, step)
     second = box.submit("cat /var/tmp/stamp", prepare=prepare)
     assert first.cancel()["outcome"] == "cancelled"
     assert second.wait()["outcome"] == "succeeded"
+
+
+def test_erasing_an_input_erases_the_layers_built_from_it(box, project):
+    name = unique()
+    write_tree(project, {name: ""})
+    digest = box.run("true", input=project, prepare=f"cp {name} ~").ok().result["input"]
+    layers = box.daemon.state / "tenants/local/layers"
+    assert list(layers.glob(f"*/home/user/{name}"))
+    box.daemon.api.delete(f"/v1/inputs/{digest}")
+    assert not list(layers.glob(f"*/home/user/{name}"))
+
+
+def test_a_glob_that_matches_nothing_is_pointed_out(box, step, project):
+    write_tree(project, {"needs.txt": ""})
+    options = {"prepare": step, "input": project}
+    done = box.run("true", prepare_input=["*.txt", "typo"], collect=["*.txt", "*.log"], **options)
+    assert [b"'typo'" in done.stderr, b"'*.log'" in done.stderr] == [True, True]
+    assert len(done.ok().result["warnings"]) == 2
+    box.run("true", prepare_input="typo", **options).assert_refused("typo")

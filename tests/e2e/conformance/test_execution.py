@@ -148,3 +148,17 @@ def test_the_user_owns_its_folders_and_files(box, project):
         stat -c %U /scratch /output ~ moved/file | uniq
         if touch /etc/a 2>/dev/null; then echo wrote to /etc; fi"""
     assert box.sh(script, input=project).text == "old\nnew\nuser\n"
+
+
+def test_a_missing_working_folder_is_made_for_the_user(box):
+    assert box.sh("pwd; touch file", w="/app/new").text == "/app/new\n"
+    box.run("pwd", w="/etc/passwd/below").assert_refused("working folder")
+
+
+def test_a_step_that_fails_quietly_is_named(box):
+    box.run("echo", step=["true", "false"]).assert_refused("step 2", status=1)
+    box.run("echo", prepare="false").assert_refused("dependency step", status=1)
+
+
+def test_a_workload_ignores_no_signal(box):
+    assert box.sh("trap; grep -c '^SigIgn:.*[1-9a-f]' /proc/self/status; true").text == "0\n"

@@ -111,3 +111,28 @@ def test_the_snapshot_is_private_both_ways(box, project):
     (project / "file").write_text("after")
     assert client.communicate(b"\n", DEADLINE)[0] == b"before before "
     assert read_tree(project) == {"file": "after", "other": "kept"}
+
+
+def test_a_jobs_own_files_lie_over_its_input_and_leave_it_alone(box, project):
+    write_tree(project, {"kept": "1", "replaced": "2"})
+    digest = box.run("true", input=project).ok().result["input"]
+    files = {"replaced": "3", "new/é.txt": "4"}
+    job = box.submit("cat kept replaced new/*; echo >>new/é.txt", input=digest, files=files)
+    assert (job.wait()["outcome"], job.log()) == ("succeeded", b"134")
+    assert box.run("cat", "kept", "replaced", input=project).text == "12"
+
+    alone = box.submit("cat copy", files={"a": "5"}, prepare={"command": "cp a copy"})
+    changed = box.submit("cat copy", files={"a": "6"}, prepare={"command": "cp a copy"})
+    assert [(each.wait()["outcome"], each.log()) for each in (alone, changed)] == [
+        ("succeeded", b"5"),
+        ("succeeded", b"6"),
+    ]
+
+
+def test_a_jobs_own_files_stay_inside_the_input(box, project, canary):
+    (project / "link").symlink_to(canary.folder)
+    digest = box.run("true", input=project).ok().result["input"]
+    assert box.submit("true", input=digest, files={"link/canary": "x"}).wait()["outcome"] == "error"
+    refusal = box.daemon.api.request("POST", "/v1/jobs", box.body("true", files={"../a": ""}))
+    refusal.assert_error(400, "invalid", "../a")
+    canary.assert_untouched()

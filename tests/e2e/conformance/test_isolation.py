@@ -1,8 +1,11 @@
 """What a workload cannot see or reach, in any class."""
 
 import socket
+import time
 
-from support import unique, write_tree
+import pytest
+
+from support import RANDOM_LINE, unique, write_tree
 
 CONNECT = """
 import socket
@@ -100,3 +103,35 @@ def test_a_layer_cannot_redirect_the_next_sandboxs_folders(box, canary):
     assert done.artifacts == []
     assert canary.secret.encode() not in done.stdout
     canary.assert_untouched()
+
+
+def test_sandboxes_draw_different_random_numbers(lone):
+    """Fault: clones of one snapshot drew the same."""
+    assert len({lone.sh(RANDOM_LINE).text for _ in range(4)}) == 4
+
+
+def test_the_clock_is_the_hosts_after_a_wait_in_the_pool(box):
+    """Fault: the guest's clock lagged after a resume."""
+    for _ in range(2):
+        box.run("true").ok()
+    box.daemon.await_full_pools()
+    time.sleep(2.5)
+    before = time.time()
+    done = box.run("date", "+%s.%N")
+    assert before - 1 < float(done.text) < time.time() + 1
+    assert done.result["record"]["pooled"]
+
+
+@pytest.mark.parametrize("setting", ["apparmor_profile", "selinux_label"])
+def test_a_label_that_cannot_be_applied_starts_nothing(lone, runtime, setting):
+    """Promise 3."""
+    config = lone.daemon.folder / "config.toml"
+    usual = config.read_text()
+    lone.daemon.shutdown()
+    try:
+        config.write_text(f'{usual}runtime.{runtime}.{setting} = "no-such-label"\n')
+        lone.daemon.serve()
+        lone.run("echo", "ran").assert_refused(setting, "no-such-label")
+    finally:
+        config.write_text(usual)
+        lone.daemon.shutdown()

@@ -120,3 +120,10 @@ def test_names_are_escaped_on_a_terminal(box, out):
     ):
         assert_harmless(box.daemon.on_terminal(*arguments))
     assert b"link\\x1b]0;title\\x07\\u202e" in box.daemon.on_terminal("show", result["id"])
+
+
+def test_the_rate_limit_does_not_time_out_a_command_that_has_ended(box):
+    options = {"max_log_rate": "1k", "timeout": "3s"}
+    done = box.sh("echo >/output/file; head -c 30000 /dev/zero", **options)
+    assert (len(done.ok().stdout), done.artifacts) == (30_000, ["file"])
+    assert box.run("head", "-c", "3000000", "/dev/zero", **options).ending == ("timed_out", 124)

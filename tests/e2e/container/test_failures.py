@@ -168,3 +168,23 @@ def test_an_unconfirmed_stop_keeps_its_reservation(quarantined, freezer, restart
     assert (result["outcome"], result["artifacts"]) == ("cancelled", [])
     assert waiting.wait()["outcome"] == "succeeded"
     daemon.assert_idle()
+
+
+def test_shutdown_says_that_a_sandbox_has_not_ended(quarantined):
+    daemon, job = quarantined
+    assert job.wait()["state"] == "quarantined"
+    daemon.observe()
+    daemon.cli("shutdown").assert_refused("have not ended")
+
+
+@pytest.mark.parametrize("ending", ["crash", "shutdown"])
+def test_a_queued_job_does_not_outlast_its_attached_client(new_daemon, ending):
+    daemon = new_daemon({"capacity.cpus": 1}).serve()
+    daemon.host.hold()
+    client, attached = daemon.host.attach("echo ran")
+    detached = daemon.host.submit("echo ran")
+    getattr(daemon, ending)()
+    assert b"bulkhead: " in client.communicate()[1]
+    daemon.serve()
+    assert (attached.wait()["outcome"], attached.log()) == ("cancelled", b"")
+    assert (detached.wait()["outcome"], detached.log()) == ("succeeded", b"ran\n")

@@ -15,7 +15,9 @@ int main(void) {
     uint8_t kind;
     uint32_t version_length;
     char version[sizeof HELLO - 1];
-  } hello = {sizeof hello - sizeof(uint32_t), 0, sizeof HELLO - 1, HELLO};
+    uint32_t kernel_length;
+    uint64_t available_memory;
+  } hello = {sizeof hello - sizeof(uint32_t), 0, sizeof HELLO - 1, HELLO, 0, 0};
   if (write(kStream, &hello, sizeof hello) < 0 || read(kStream, buffer, 1) != 1) return 1;
 #endif
 #ifdef GARBAGE

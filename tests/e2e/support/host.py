@@ -51,6 +51,12 @@ class Process:
     def descriptors(self):
         return os.listdir(f"/proc/{self.pid}/fd")
 
+    def threads(self):
+        return os.listdir(f"/proc/{self.pid}/task")
+
+    def namespace(self, kind):
+        return os.readlink(f"/proc/{self.pid}/ns/{kind}")
+
     def cgroups(self):
         """Its cgroups' folders, by controller. The v2 tree has the name ""."""
         mounts = [line.split() for line in _read("/proc/self/mounts").splitlines()]
