@@ -105,9 +105,10 @@ class Microvm final : public Occupant {
     ASSIGN_OR_RETURN(const Dir folder, Dir::Open(plan_.order.machine.kernel_folder));
     ASSIGN_OR_RETURN(plan_.kernel, folder.OpenBeneath("vmlinux", O_RDONLY));
     ASSIGN_OR_RETURN(plan_.initrd, MakeInitrd(cell_.instance().guest_program, folder));
+    // With overcommit, an allocation past the limit meets the cgroup, as it does in a container.
     plan_.kernel_options =
         "quiet loglevel=1 panic=-1 cryptomgr.notests swiotlb=noforce nowatchdog audit=0 "
-        "lsm=landlock -- microvm";
+        "lsm=landlock sysctl.vm.overcommit_memory=1 -- microvm";
     return {};
   }
 

@@ -13,7 +13,7 @@ MAIN_PROCESS = {"gvisor": "runsc-sandbox", "microvm": "qemu-system"}
 
 
 def main_processes(daemon, runtime):
-    """Each sandbox's Sentry or VMM. The Sentry's stubs have its command line, and are its children."""
+    """Each sandbox's Sentry or VMM. A Sentry's stubs are its children, with its command line."""
     named = [p for p in daemon.observe() if p.read("cmdline").startswith(MAIN_PROCESS[runtime])]
     pids = {str(process.pid) for process in named}
     return [process for process in named if process.status("PPid") not in pids]
@@ -78,7 +78,7 @@ def test_a_pooled_sandbox_burns_no_cpu_and_serves_any_input(box, runtime, projec
     def is_still():
         before = nanoseconds_on_cpu(waiting)
         time.sleep(1)
-        return 0 < before and nanoseconds_on_cpu(waiting) - before < 1_000_000
+        return before > 0 and nanoseconds_on_cpu(waiting) - before < 1_000_000
 
     assert is_still() or is_still()
     (project / "file").write_text("content")

@@ -55,18 +55,20 @@ def test_binary_data_passes_both_ways_exactly(box):
     assert box.sh("cat >&2", i=True, stdin=data).ok().stderr == data
 
 
-def test_a_thousand_short_runs_lose_no_output(box):
+def test_a_thousand_short_runs_lose_no_output(box, runtime):
     """Fault: the exit overtook the last bytes, now and then."""
+    # Where a sandbox is slow to start, several of the runs share one.
+    per_job = 1 if runtime == "container" else 10
 
-    def is_complete(number):
-        width = number * 131 % 100_000 + 10
-        script = f"printf %{width}s {number}; printf {number} >&2"
-        done = box.daemon.cli(*box.arguments("sh", "-c", script))
-        return (done.text, done.stderr.decode()) == (str(number).rjust(width), str(number))
+    def is_complete(first):
+        widths = {n: n * 131 % 100_000 + 10 for n in range(first, first + per_job)}
+        *steps, last = (f"printf %{width}s {n}; printf {n} >&2" for n, width in widths.items())
+        done = box.daemon.cli(*box.arguments("sh", "-c", last, step=steps))
+        expected = "".join(str(n).rjust(width) for n, width in widths.items())
+        return (done.text, done.stderr.decode()) == (expected, "".join(map(str, widths)))
 
     with ThreadPoolExecutor(4) as pool:
-        complete = list(pool.map(is_complete, range(1000)))
-    assert [number for number in range(1000) if not complete[number]] == []
+        assert all(pool.map(is_complete, range(0, 1000, per_job)))
 
 
 def test_a_background_child_does_not_hold_the_call(box):
