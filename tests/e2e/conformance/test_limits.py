@@ -25,7 +25,8 @@ def test_memory(box):
     assert over.ending == ("out_of_memory", 137)
     assert b"memory" in over.stderr
     under = box.sh(ALLOCATE.format(200), memory="512m").ok()
-    assert over.result["usage"]["peak_memory_bytes"] < 100 * MIB
+    overhead = over.result["record"]["overhead_memory_bytes"]
+    assert over.result["usage"]["peak_memory_bytes"] < 100 * MIB + overhead
     assert under.result["usage"]["peak_memory_bytes"] >= 200 * MIB
 
 
