@@ -1,2 +1,2 @@
-bulkhead_program(bulkheadd daemon.cc main.cc options.cc state_claim.cc
-  LINKS api base config http service)
+bulkhead_program(bulkheadd daemon.cc main.cc options.cc own_scope.cc rootless.cc state_claim.cc
+  LINKS api base cgroups config http service)

@@ -8,13 +8,12 @@
 #include <cstdio>
 
 #include "base/log.h"
-#include "base/text.h"
 #include "daemon/daemon.h"
+#include "daemon/own_scope.h"
+#include "daemon/rootless.h"
 
 namespace bulkhead::serve {
 namespace {
-
-constexpr const char* kOwnScopeVariable = "BULKHEAD_IN_OWN_SCOPE";
 
 // Tells whoever started the daemon how the start went, once.
 class Starter {
@@ -52,19 +51,6 @@ void PrepareProcess() {
   setrlimit(RLIMIT_NOFILE, &files);
 }
 
-// cgroup v2 gives controllers only to a group with no other processes, which a login session's is
-// not. Returns if systemd cannot provide one.
-void RestartInOwnScope(std::span<char* const> arguments) {
-  if (getenv(kOwnScopeVariable) != nullptr || access("/run/systemd/system", F_OK) != 0) return;
-  // Under systemd's default TasksMax, jobs within their own limits could starve the daemon.
-  std::vector<std::string> command{"systemd-run", "--scope",        "--quiet",
-                                   "--collect",   "-pDelegate=yes", "-pTasksMax=infinity",
-                                   "--"};
-  command.insert(command.end(), arguments.begin(), arguments.end());
-  setenv(kOwnScopeVariable, "1", 1);
-  execvp(command[0].c_str(), ExecList(command).data());
-}
-
 Task<> RunThenStop(Daemon& daemon, Starter& starter, asio::io_context& loop, Result<>& served) {
   served = co_await daemon.Run([&] { starter.ReportReady(); });
   loop.stop();
@@ -74,6 +60,7 @@ Task<> RunThenStop(Daemon& daemon, Starter& starter, asio::io_context& loop, Res
 Result<> Serve(const Options& options, const Config& config, Starter& starter,
                std::span<char* const> arguments) {
   ASSIGN_OR_RETURN(const StateClaim claim, StateClaim::Take(options.state_folder));
+  RETURN_IF_ERROR(EnterProfile(options, arguments));
   asio::io_context loop(1);
   asio::signal_set signals(loop, SIGTERM, SIGINT, SIGHUP);
   const Executor executor = loop.get_executor();

@@ -133,8 +133,11 @@ Result<> Agent::Handle(const wire::Collect& collect) {
 Result<> Agent::Handle(const wire::Setup& setup) {
   MakeWorkdir(setup);
   RETURN_IF_ERROR(wire::LimitBoundingSet(setup.allow_root ? wire::kRootCapabilities : 0));
+  // The kernel lets nobody trace, renice or pin a process that has a capability which they lack.
+  // With one id, that is what sets the agent apart even from a workload that is root.
+  const wire::Capabilities apart = habitat_.bounds().one_id ? 1U << CAP_SETPCAP : 0;
   RETURN_IF_ERROR(wire::SetCapabilities(
-      (setup.allow_root ? wire::kRootCapabilities : wire::kAgentCapabilities) |
+      (setup.allow_root ? wire::kRootCapabilities : wire::kAgentCapabilities) | apart |
       habitat_.CapabilitiesToCollect()));
   set_up_ = true;
   return {};

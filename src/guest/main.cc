@@ -2,6 +2,7 @@
 //
 //   bulkhead-guest cgroup2        descriptor 4 is the workload's cgroup
 //   bulkhead-guest cgroup1 N      the N descriptors from 4 on are its `tasks` files
+//   bulkhead-guest ... one-id     either of those, in the reduced profile
 //   bulkhead-guest gvisor
 //   bulkhead-guest microvm        as init, which finds its stream by itself
 #include <fcntl.h>
@@ -31,10 +32,11 @@ Result<std::unique_ptr<Habitat>> Settle(Fd& stream, std::span<char*> arguments) 
 
   auto container = std::make_unique<Habitat>();
   WorkloadBounds& bounds = container->bounds();
+  bounds.one_id = !arguments.empty() && std::string_view(arguments.back()) == "one-id";
   if (mode == "cgroup2") {
     ASSIGN_OR_RETURN(bounds.cgroup, Inherit(kFirst));
     bounds.deny_clone3 = true;
-  } else if (mode == "cgroup1" && arguments.size() == 2) {
+  } else if (mode == "cgroup1" && arguments.size() >= 2) {
     for (int i = 0; i < std::atoi(arguments[1]); ++i) {
       ASSIGN_OR_RETURN(bounds.task_files.emplace_back(), Inherit(kFirst + i));
     }

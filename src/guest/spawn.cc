@@ -10,6 +10,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <bit>
 #include <csignal>
 #include <cstddef>
 
@@ -35,10 +36,27 @@ Result<> DenyClone3() {
   return Checked(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter), "cannot load a filter");
 }
 
+// prlimit asks only for the same user, so with one id the workload could starve the agent of
+// descriptors or CPU time. The kernel reads just the lower half of the pid, which comes first.
+Result<> DenyAgentsLimits() {
+  static_assert(std::endian::native == std::endian::little);
+  std::array<sock_filter, 6> program{{
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_prlimit64, 0, 3),
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, args)),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, 1, 0, 1),
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+  }};
+  const sock_fprog filter{program.size(), program.data()};
+  return Checked(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter), "cannot load a filter");
+}
+
 Result<> Detach(const std::array<Fd, 3>& stdio, const WorkloadBounds& bounds) {
   // "0" moves just this thread, which spares the kernel a wait of several milliseconds.
   for (const Fd& tasks : bounds.task_files) RETURN_IF_ERROR(WriteAll(tasks, "0"));
   if (bounds.deny_clone3) RETURN_IF_ERROR(DenyClone3());
+  if (bounds.one_id) RETURN_IF_ERROR(DenyAgentsLimits());
   if (const rlimit most{bounds.max_processes, bounds.max_processes}; most.rlim_max > 0) {
     RETURN_IF_ERROR(Checked(setrlimit(RLIMIT_NPROC, &most), "cannot limit processes"));
   }
@@ -52,9 +70,13 @@ Result<> Detach(const std::array<Fd, 3>& stdio, const WorkloadBounds& bounds) {
   return Checked(sigprocmask(SIG_SETMASK, &none, nullptr), "cannot unblock signals");
 }
 
-Result<> BecomeUser(const wire::Exec& exec) {
-  // Groups go first: once the uid changes we may no longer change them.
-  RETURN_IF_ERROR(Checked(setgroups(exec.groups.size(), exec.groups.data()), "cannot set groups"));
+Result<> BecomeUser(const wire::Exec& exec, const WorkloadBounds& bounds) {
+  // Groups go first: once the uid changes we may no longer change them. With one id the kernel
+  // allows no change at all.
+  if (!bounds.one_id) {
+    RETURN_IF_ERROR(
+        Checked(setgroups(exec.groups.size(), exec.groups.data()), "cannot set groups"));
+  }
   RETURN_IF_ERROR(Checked(setresgid(exec.gid, exec.gid, exec.gid), "cannot set the group"));
   RETURN_IF_ERROR(Checked(setresuid(exec.uid, exec.uid, exec.uid), "cannot set the user"));
   // Unless the agent is uid 0, the change of user took no capability away.
@@ -67,7 +89,7 @@ StartFailure BecomeWorkload(const wire::Exec& exec, const std::array<Fd, 3>& std
   if (const Result<> done = Detach(stdio, bounds); !done) {
     return {StartStage::kSpawn, done.error().system_error};
   }
-  if (const Result<> done = BecomeUser(exec); !done) {
+  if (const Result<> done = BecomeUser(exec, bounds); !done) {
     return {StartStage::kIdentity, done.error().system_error};
   }
   if (chdir(exec.workdir.c_str()) != 0) return {StartStage::kWorkdir, errno};

@@ -16,6 +16,7 @@ struct WorkloadBounds {
   Fd cgroup;                   // v2
   std::vector<Fd> task_files;  // v1
   bool deny_clone3 = false;
+  bool one_id = false;         // The agent has the job's user already, and there is no other.
   uint64_t max_processes = 0;  // Of one user, where there is no cgroup.
 };
 

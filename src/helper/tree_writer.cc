@@ -6,6 +6,7 @@
 #include <array>
 
 #include "base/escape.h"
+#include "base/one_id.h"
 #include "helper/entry_name.h"
 #include "helper/mac_metadata.h"
 
@@ -124,11 +125,7 @@ Result<> TreeWriter::AddSymlink(const Place& place, const Attributes& attributes
   const int folder = place.folder.get();
   const char* name = place.name.c_str();
   RETURN_IF_ERROR(Create(place, [&] { return symlinkat(target.c_str(), folder, name); }));
-  if (is_root()) {
-    RETURN_IF_ERROR(
-        Checked(fchownat(folder, name, attributes.uid, attributes.gid, AT_SYMLINK_NOFOLLOW),
-                "cannot set its owner"));
-  }
+  if (is_root()) RETURN_IF_ERROR(SetOwner(place.folder.fd(), attributes.uid, attributes.gid, name));
   const std::array times{attributes.modified, attributes.modified};
   return Checked(utimensat(folder, name, times.data(), AT_SYMLINK_NOFOLLOW), "cannot set its time");
 }
@@ -178,10 +175,7 @@ Result<> TreeWriter::Remove(const Place& place) {
 
 Result<> TreeWriter::Apply(const Attributes& attributes, const Fd& file) const {
   // The owner goes first: changing it clears the setuid and setgid bits.
-  if (is_root()) {
-    RETURN_IF_ERROR(
-        Checked(fchown(file.get(), attributes.uid, attributes.gid), "cannot set an owner"));
-  }
+  if (is_root()) RETURN_IF_ERROR(SetOwner(file, attributes.uid, attributes.gid));
   RETURN_IF_ERROR(Checked(fchmod(file.get(), attributes.mode), "cannot set a mode"));
   const std::array times{attributes.modified, attributes.modified};
   return Checked(futimens(file.get(), times.data()), "cannot set a time");

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "base/one_id.h"
 #include "image/account.h"
 #include "image/account_table.h"
 #include "image/fields.h"
@@ -21,13 +22,13 @@ esac
 )";
 
 Result<> SetOwnerAndMode(const Fd& file, uid_t uid, gid_t gid, mode_t mode) {
-  RETURN_IF_ERROR(Checked(fchown(file.get(), uid, gid), "cannot set an owner in a layer"));
+  RETURN_IF_ERROR(SetOwner(file, uid, gid));
   return Checked(fchmod(file.get(), mode & ALLPERMS), "cannot set a mode in a layer");
 }
 
 Result<> WriteRootFile(const Dir& folder, const std::string& name, std::string_view content) {
   ASSIGN_OR_RETURN(const Fd file, CreatePublicFile(folder, name, content));
-  return Checked(fchown(file.get(), 0, 0), "cannot set an owner in a layer");
+  return SetOwner(file, 0, 0);
 }
 
 // The image's folder at a real path, or what a new one looks like.

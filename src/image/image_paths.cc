@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/escape.h"
+#include "base/one_id.h"
 #include "image/fields.h"
 
 namespace bulkhead {
@@ -65,7 +66,8 @@ std::optional<std::string> OwnedHomePath(const Dir& image, std::string_view home
   std::optional<std::string> real = RealFolderPath(image, home);
   if (!real || !SuitsHome(*real)) return {};
   const Result<struct stat> info = image.StatEntry(*real);
-  if (!info || info->st_uid != uid) return {};
+  // With one id, whoever the job runs as owns everything.
+  if (!info || (info->st_uid != uid && !HasOneId())) return {};
   return real;
 }
 

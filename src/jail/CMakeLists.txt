@@ -3,11 +3,13 @@ find_library(SECCOMP_STATIC libseccomp.a REQUIRED)
 
 # A microVM's agent furnishes its guest with these too.
 bulkhead_library(furnishings furnishings.cc mounts.cc LINKS base)
+# Without root, the daemon examines its cgroup before it starts the jail.
+bulkhead_library(cgroups cgroup.cc cgroup_home.cc LINKS base)
 bulkhead_library(jail
-  cell.cc cgroup.cc cgroup_home.cc container.cc disk.cc erofs.cc gvisor.cc gvisor_spec.cc helper.cc
+  cell.cc container.cc disk.cc erofs.cc gvisor.cc gvisor_spec.cc helper.cc
   id_lease.cc initrd.cc instance.cc keeper.cc labels.cc microvm.cc oom_watch.cc process.cc qemu.cc
   root_fs.cc sweep.cc syscall_filter.cc user_namespace.cc
-  LINKS base furnishings wire ${SECCOMP_STATIC})
+  LINKS base cgroups furnishings wire ${SECCOMP_STATIC})
 bulkhead_program(bulkhead-jail STATIC main.cc LINKS jail)
 
 bulkhead_test(jail_test cgroup_home_test.cc LINKS jail)

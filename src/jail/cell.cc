@@ -11,6 +11,7 @@
 #include <csignal>
 
 #include "base/log.h"
+#include "base/one_id.h"
 #include "jail/labels.h"
 #include "jail/mounts.h"
 
@@ -47,13 +48,17 @@ Result<> SetResourceLimits() {
   return {};
 }
 
+Result<> BecomeUser(uint32_t id) {
+  RETURN_IF_ERROR(Checked(setgroups(0, nullptr), "cannot clear groups"));
+  RETURN_IF_ERROR(Checked(setresgid(id, id, id), "cannot set the group"));
+  return Checked(setresuid(id, id, id), "cannot set the user");
+}
+
 Result<> DropPrivileges(const Inmate& inmate, const Fd& user_namespace) {
   RETURN_IF_ERROR(
       Checked(setns(user_namespace.get(), CLONE_NEWUSER), "cannot leave the host's ids"));
   RETURN_IF_ERROR(wire::LimitBoundingSet(inmate.capabilities));
-  RETURN_IF_ERROR(Checked(setgroups(0, nullptr), "cannot clear groups"));
-  RETURN_IF_ERROR(Checked(setresgid(inmate.id, inmate.id, inmate.id), "cannot set the group"));
-  RETURN_IF_ERROR(Checked(setresuid(inmate.id, inmate.id, inmate.id), "cannot set the user"));
+  if (!HasOneId()) RETURN_IF_ERROR(BecomeUser(inmate.id));
   RETURN_IF_ERROR(wire::SetCapabilities(inmate.capabilities, inmate.capabilities));
   RETURN_IF_ERROR(
       Checked(prctl(PR_SET_NO_NEW_PRIVS, 1UL, 0UL, 0UL, 0UL), "cannot set no_new_privs"));
@@ -72,11 +77,14 @@ Cell::~Cell() {
 }
 
 Result<> Cell::Build(const wire::Resources& resources) {
-  ASSIGN_OR_RETURN(ids_, IdLease::Take());
   ASSIGN_OR_RETURN(group_, instance_.cgroup.CreateChild(name_));
-  const IdRange ids{.outside = ids_->first(), .count = IdLease::kCount};
   ASSIGN_OR_RETURN(namespaces_,
-                   MakeUserNamespace(ids, ids, group_.unified() ? &group_.folder(kCpu) : nullptr));
+                   MakeUserNamespace(group_.unified() ? &group_.folder(kCpu) : nullptr));
+  if (!HasOneId()) {
+    ASSIGN_OR_RETURN(ids_, IdLease::Take());
+    const IdRange ids{.outside = ids_->first(), .count = IdLease::kCount};
+    RETURN_IF_ERROR(namespaces_.Map(ids, ids));
+  }
   RETURN_IF_ERROR(group_.Delegate());
   ASSIGN_OR_RETURN(work_, group_.CreateLeaf("work"));
   return Limit(resources);
@@ -93,6 +101,10 @@ Result<> Cell::Limit(const wire::Resources& resources) {
   }
   limits_ = resources;
   return {};
+}
+
+Result<> Cell::NameOneId(uint32_t uid, uint32_t gid) {
+  return HasOneId() ? namespaces_.Map({.inside = uid}, {.inside = gid}) : Result<>();
 }
 
 Result<> Cell::Admit(const Inmate& inmate) {
@@ -151,12 +163,13 @@ Result<> Cell::Enter(const Inmate& inmate) const {
 Result<std::vector<Fd>> Cell::OpenWayIntoWork() const {
   if (!work_.unified()) return work_.OpenTaskFiles(true);
   // To start a process in a cgroup takes write access to it and to the common ancestor.
-  const uint32_t agent = ids_->first() + wire::kAgentId;
+  const uint32_t agent = HasOneId() ? 0 : first_host_id() + wire::kAgentId;
   for (const Cgroup* group : {&group_, &work_}) {
     RETURN_IF_ERROR(Checked(fchownat(group->folder(kCpu).get(), "cgroup.procs", agent, agent, 0),
                             "cannot give the agent its cgroup"));
   }
-  // A mount of its own, so that ".." leads nowhere.
+  // A mount of its own, so that ".." leads nowhere. Read-only, since with one id the agent owns the
+  // files that hold the limits.
   ASSIGN_OR_RETURN(const Dir alone,
                    CloneMount(work_.folder(kCpu).fd(), kInert | MOUNT_ATTR_RDONLY));
   std::vector<Fd> way;

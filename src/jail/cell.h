@@ -20,7 +20,7 @@ struct Inmate {
   const Fd& program;
   std::vector<std::string> arguments;
   std::vector<int> fds;  // From descriptor 3 on. 0 is /dev/null.
-  uint32_t id = 0;       // User and group, inside.
+  uint32_t id = 0;       // User and group, inside. With one id, see Cell::NameOneId.
   wire::Capabilities capabilities = 0;
   const SyscallFilter* filter = nullptr;
   // True for an agent, which runs beside the memory and process limits and not within them.
@@ -47,6 +47,9 @@ class Cell {
   Result<> Build(const wire::Resources& resources);
   // Writes only the limits that differ from the present ones.
   Result<> Limit(const wire::Resources& resources);
+  // With one id (base/one_id.h), says what the cell's processes see it as. Once only, and it may
+  // follow Admit. With root it does nothing: Build has mapped every id.
+  Result<> NameOneId(uint32_t uid, uint32_t gid);
   // Returns while the process still sets itself up: see Process::AwaitBody.
   Result<> Admit(const Inmate& inmate);
 
@@ -59,7 +62,7 @@ class Cell {
 
   const Instance& instance() const { return instance_; }
   const std::string& name() const { return name_; }
-  uint32_t first_host_id() const { return ids_->first(); }
+  uint32_t first_host_id() const { return ids_ ? ids_->first() : 0; }
   const Fd& user_namespace() const { return namespaces_.user; }
   const Cgroup& work() const { return work_; }
   Process& process() { return process_; }

@@ -75,13 +75,17 @@ Result<> RequireControllers(const std::string& path) {
   std::ranges::replace(offered, '\n', ' ');
   for (const Controller controller : {kMemory, kPids, kCpu}) {
     if (Lists(offered, ' ', kNames[controller])) continue;
-    return Fail(
-        Code::kConflict,
-        "the cgroup {} has no {} controller; run `bulkhead serve` as a systemd service with "
-        "Delegate=yes, or enable it in the parent's cgroup.subtree_control",
-        path, kNames[controller]);
+    return Fail(Code::kConflict, "the cgroup {} has no {} controller", path, kNames[controller]);
   }
   return {};
+}
+
+bool IsWritable(const std::string& path) { return access(path.c_str(), W_OK) == 0; }
+
+Result<CgroupHome> LocateOwnHome() {
+  ASSIGN_OR_RETURN(const std::string membership, ReadPath("/proc/self/cgroup", kMaxFileBytes));
+  ASSIGN_OR_RETURN(const std::string mounts, ReadPath("/proc/self/mountinfo", kMaxFileBytes));
+  return LocateCgroupHome(membership, mounts);
 }
 
 }  // namespace
@@ -106,15 +110,40 @@ Result<CgroupHome> LocateCgroupHome(std::string_view membership, std::string_vie
 }
 
 Result<CgroupHome> ClaimCgroupHome() {
-  ASSIGN_OR_RETURN(const std::string membership, ReadPath("/proc/self/cgroup", kMaxFileBytes));
-  ASSIGN_OR_RETURN(const std::string mounts, ReadPath("/proc/self/mountinfo", kMaxFileBytes));
-  ASSIGN_OR_RETURN(CgroupHome home, LocateCgroupHome(membership, mounts));
+  ASSIGN_OR_RETURN(CgroupHome home, LocateOwnHome());
   if (!home.unified) return home;
-  RETURN_IF_ERROR(RequireControllers(home.paths[kMemory]));
+  if (const Result<> offered = RequireControllers(home.paths[kMemory]); !offered) {
+    return Fail(offered.error().code,
+                "{}; run `bulkhead serve` as a systemd service with Delegate=yes, or enable it in "
+                "the parent's cgroup.subtree_control",
+                offered.error().message);
+  }
   RETURN_IF_ERROR(Vacate(home.paths[kMemory]));
   ASSIGN_OR_RETURN(const Cgroup group, Cgroup::Open(home.paths, true));
   RETURN_IF_ERROR(group.Delegate());
   return home;
+}
+
+Result<> CheckDelegation() {
+  ASSIGN_OR_RETURN(const CgroupHome home, LocateOwnHome());
+  if (!home.unified) {
+    // systemd delegates nothing of v1 to a user, though an administrator can by hand.
+    if (std::ranges::all_of(home.paths, IsWritable)) return {};
+    return Fail(Code::kUnavailable,
+                "without root, limits need cgroup v2, but this host's controllers are on cgroup "
+                "v1; boot with systemd.unified_cgroup_hierarchy=1, or use sudo");
+  }
+  const std::string& path = home.paths[kMemory];
+  for (const char* entry : {"", "/cgroup.procs", "/cgroup.subtree_control"}) {
+    if (IsWritable(path + entry)) continue;
+    return Fail(Code::kConflict, "the cgroup {} is not this user's", path);
+  }
+  ASSIGN_OR_RETURN(const Dir folder, Dir::Open(path));
+  ASSIGN_OR_RETURN(const std::vector<pid_t> pids, ProcessesIn(folder));
+  if (std::ranges::any_of(pids, [](pid_t pid) { return pid != getpid(); })) {
+    return Fail(Code::kConflict, "the cgroup {} holds other processes", path);
+  }
+  return RequireControllers(path);
 }
 
 }  // namespace bulkhead::jail

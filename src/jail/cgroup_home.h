@@ -21,4 +21,8 @@ Result<CgroupHome> LocateCgroupHome(std::string_view membership, std::string_vie
 // the error is kConflict.
 Result<CgroupHome> ClaimCgroupHome();
 
+// Whether a jail started by this process, which is not root, could claim its home. Changes nothing.
+// kConflict means that another cgroup might do, and its message is a clause that gives no remedy.
+Result<> CheckDelegation();
+
 }  // namespace bulkhead::jail

@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <sys/socket.h>
 
+#include "base/one_id.h"
 #include "jail/furnishings.h"
 #include "jail/mount_door.h"
 #include "jail/mounts.h"
@@ -52,6 +53,7 @@ class Container final : public Occupant {
     if (!cell_.work().unified()) {
       agent.arguments = {"bulkhead-guest", "cgroup1", std::to_string(way_in.size())};
     }
+    if (HasOneId()) agent.arguments.emplace_back("one-id");
     for (const Fd& fd : way_in) agent.fds.push_back(fd.get());
     RETURN_IF_ERROR(cell_.Admit(agent));
 
@@ -63,7 +65,10 @@ class Container final : public Occupant {
   }
 
   Result<> Attach(const wire::Attach& job) override {
-    RETURN_IF_ERROR(cell_.Limit(job.resources));
+    wire::Resources limits = job.resources;
+    limits.memory += job.overhead;
+    RETURN_IF_ERROR(cell_.Limit(limits));
+    RETURN_IF_ERROR(cell_.NameOneId(job.uid, job.gid));
     ASSIGN_OR_RETURN(const std::vector<RootFs::Mount> mounts, files_.Assemble(job));
     RETURN_IF_ERROR(door_.Visit([&] { return MoveIn(mounts); }));
     attached_ = true;

@@ -85,6 +85,17 @@ Result<> FormatGuestDisk(const Dir& templates, const Fd& empty_file, uint64_t by
   return CopySparse(blank, empty_file);
 }
 
+Result<Dir> MakeMemoryDisk(uint64_t bytes) {
+  ASSIGN_OR_RETURN(
+      Dir disk, NewMount("tmpfs",
+                         {"mode=755", fmt::format("size={}", bytes + kSlack),
+                          fmt::format("nr_inodes={}", std::max(bytes, kSmallestCapacity) / kBlock)},
+                         kInert | MOUNT_ATTR_NOATIME));
+  // As on ext4, where it serves as a folder that is sure to be empty.
+  RETURN_IF_ERROR(disk.MakeDirs("lost+found"));
+  return disk;
+}
+
 Result<Disk> Disk::Create(const Dir& templates, const Dir& folder, std::string name,
                           uint64_t bytes) {
   Disk disk(folder, std::move(name), std::bit_ceil(std::max(bytes, kSmallestCapacity)));

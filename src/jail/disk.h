@@ -11,6 +11,10 @@ namespace bulkhead::jail {
 // the file's own size has to be the limit.
 Result<> FormatGuestDisk(const Dir& templates, const Fd& empty_file, uint64_t bytes);
 
+// Without root there are no loop devices, and a detached tmpfs with room for `bytes` stands in for
+// a Disk. What it holds counts against the writer's memory limit.
+Result<Dir> MakeMemoryDisk(uint64_t bytes);
+
 // A sandbox's writable space: an ext4 filesystem of its own in a sparse file. Unlike a tmpfs it
 // takes none of the job's memory, and unlike a quota it needs nothing of the host's filesystem.
 class Disk {

@@ -9,6 +9,7 @@
 #include <array>
 #include <cstring>
 
+#include "base/one_id.h"
 #include "base/rollback.h"
 #include "jail/mounts.h"
 
@@ -39,6 +40,16 @@ Result<Dir> MountOnNewFolder(const Dir& parent, const char* name, const char* ty
 
 Result<> Link(const Dir& parent, const char* name, const char* target) {
   return Checked(symlinkat(target, parent.get(), name), "cannot create a link");
+}
+
+// Only the host's root can make a device node. Read-only keeps the host's node as it is, and does
+// not hinder writing to the device.
+Result<> BindHostDevice(const Dir& dev, const char* name) {
+  ASSIGN_OR_RETURN(const Fd node, OpenPath(fmt::format("/dev/{}", name), O_PATH));
+  ASSIGN_OR_RETURN(const Dir mount,
+                   CloneMount(node, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC | MOUNT_ATTR_RDONLY));
+  RETURN_IF_ERROR(dev.WriteFile(name, ""));
+  return AttachMount(mount, dev, name);
 }
 
 }  // namespace
@@ -89,7 +100,9 @@ Result<> AddDevices(const Dir& root, bool with_kvm) {
   for (const auto& [name, major, minor] :
        {Device{"null", 1, 3}, Device{"zero", 1, 5}, Device{"full", 1, 7}, Device{"random", 1, 8},
         Device{"urandom", 1, 9}, Device{"tty", 5, 0}}) {
-    if (mknodat(dev.get(), name, S_IFCHR | 0666, makedev(major, minor)) != 0) {
+    if (HasOneId()) {
+      RETURN_IF_ERROR(BindHostDevice(dev, name));
+    } else if (mknodat(dev.get(), name, S_IFCHR | 0666, makedev(major, minor)) != 0) {
       return FailErrno("cannot create /dev/{}", name);
     }
   }

@@ -1,6 +1,7 @@
 // The cell of bulkhead-helper, which loads its own seccomp filter once its libraries are in.
 #include <sys/socket.h>
 
+#include "base/one_id.h"
 #include "jail/furnishings.h"
 #include "jail/mounts.h"
 #include "jail/occupant.h"
@@ -24,12 +25,13 @@ class Helper final : public Occupant {
     // A mount of its own: ".." stops at its top, and what the helper makes is stored with the
     // ids that it sees.
     ASSIGN_OR_RETURN(mount_, CloneMount(stored.fd(), kInert | MOUNT_ATTR_NOEXEC));
-    RETURN_IF_ERROR(MapIds(mount_, cell_.user_namespace()));
+    const uint32_t id = order_.as_root ? 0 : wire::kInputOwner;
+    RETURN_IF_ERROR(HasOneId() ? cell_.NameOneId(id, id) : MapIds(mount_, cell_.user_namespace()));
     ASSIGN_OR_RETURN(const Dir target, mount_.OpenDir("."));
     RETURN_IF_ERROR(cell_.Admit({.program = cell_.instance().helper_program,
                                  .arguments = {"bulkhead-helper"},
                                  .fds = {control.second.get(), archive_.get(), target.get()},
-                                 .id = order_.as_root ? 0 : wire::kInputOwner,
+                                 .id = id,
                                  .capabilities = order_.as_root ? wire::kFileCapabilities : 0,
                                  .furnish = AddHostPrograms}));
     RETURN_IF_ERROR(cell_.process().AwaitBody());

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <tuple>
+
 #include "jail/oom_watch.h"
 #include "wire/packets.h"
 
@@ -94,7 +96,7 @@ class Keeper {
 
   // If the daemon has gone, the next receive says so.
   void Reply(const wire::KeeperReply& reply, const std::vector<int>& fds = {}) const {
-    (void)wire::Send(socket_.get(), reply, fds);
+    std::ignore = wire::Send(socket_.get(), reply, fds);
   }
 
   void ReportIfFailed(const auto& result) const {

@@ -8,8 +8,10 @@
 
 #include <csignal>
 #include <map>
+#include <tuple>
 
 #include "base/log.h"
+#include "base/one_id.h"
 #include "jail/erofs.h"
 #include "jail/keeper.h"
 #include "jail/mounts.h"
@@ -38,11 +40,15 @@ void Carry(const Instance& instance, wire::Packet<wire::Order> packet) {
   packet.fds.erase(packet.fds.begin());
   const wire::Order& order = packet.message;
   const auto report = [&](const Result<>& done) {
-    (void)wire::Send(socket.get(),
-                     done ? wire::KeeperReply(wire::Stopped{}) : wire::KeeperReply(done.error()));
+    std::ignore = wire::Send(
+        socket.get(), done ? wire::KeeperReply(wire::Stopped{}) : wire::KeeperReply(done.error()));
   };
   if (const auto* sweep = std::get_if<wire::Sweep>(&order.work)) {
     return report(Sweep(sweep->instance, "", socket));
+  }
+  if (HasOneId() && !std::holds_alternative<wire::StartContainer>(order.work) &&
+      !std::holds_alternative<wire::StartHelper>(order.work)) {
+    return report(Fail(Code::kUnavailable, "only the container class runs without root"));
   }
   if (const auto* erofs = std::get_if<wire::MakeErofs>(&order.work)) {
     return report(MakeErofs(*erofs));
@@ -80,7 +86,8 @@ class Jail {
     if (!order || !*order) return control_.Reset();
     const std::string name = (*order)->message.name;
     const Result<> forked = Fork(name, [&] { Carry(instance_, std::move(**order)); });
-    if (!forked) (void)wire::Send((*order)->fds.at(0).get(), wire::KeeperReply(forked.error()));
+    if (!forked)
+      std::ignore = wire::Send((*order)->fds.at(0).get(), wire::KeeperReply(forked.error()));
   }
 
   Result<> Fork(const std::string& cell, const std::function<void()>& body) {
@@ -118,7 +125,8 @@ Result<Instance> StartUp(const std::string& name) {
   setsid();
   // The PID 1 of a keeper that dies comes to us, and is reaped whatever the host's init does.
   RETURN_IF_ERROR(Checked(prctl(PR_SET_CHILD_SUBREAPER, 1UL), "cannot become a subreaper"));
-  if (geteuid() != 0) return Fail(Code::kUnavailable, "sandboxes need root; run it with sudo");
+  // Asked before any child changes its namespace or its root, so that all inherit the answer.
+  if (HasOneId()) LogInfo("running without root, in the reduced profile");
   RETURN_IF_ERROR(UnshareMounts());
   return Instance::Create(name);
 }

@@ -5,6 +5,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "base/one_id.h"
 #include "base/rollback.h"
 #include "jail/furnishings.h"
 #include "jail/mounts.h"
@@ -24,6 +25,11 @@ std::string LowerOption(const std::vector<Dir>& layers) {
 Result<> RootFs::Prepare(uint64_t expected_disk) {
   RETURN_IF_ERROR(UnshareMounts());
   ASSIGN_OR_RETURN(state_, Dir::Open("."));
+  if (HasOneId()) {
+    // A tmpfs is quick to make, so it waits for the job's size.
+    ASSIGN_OR_RETURN(mapped_state_, state_.OpenDir("."));
+    return {};
+  }
   ASSIGN_OR_RETURN(mapped_state_,
                    MountMapped(state_.fd(), cell_.user_namespace(), MOUNT_ATTR_RDONLY, "state"));
   return MountDisk(expected_disk);
@@ -59,15 +65,34 @@ Result<> RootFs::MountDisk(uint64_t bytes) {
   return disk_->LeaveFree(bytes);
 }
 
+Result<> RootFs::MountMemoryDisk(uint64_t bytes) {
+  ASSIGN_OR_RETURN(mapped_disk_, MakeMemoryDisk(bytes));
+  ASSIGN_OR_RETURN(const Dir point, cell_.instance().MountPoint("disk"));
+  RETURN_IF_ERROR(AttachMount(mapped_disk_, point, "."));
+  return LayOutDisk(mapped_disk_);
+}
+
+Result<> RootFs::FitDisk(const wire::Attach& job) {
+  const uint64_t disk_limit = job.resources.disk;
+  if (HasOneId()) return MountMemoryDisk(disk_limit);
+  if (disk_limit > disk_->capacity()) RETURN_IF_ERROR(MountDisk(disk_limit));
+  if (disk_limit != disk_limit_) RETURN_IF_ERROR(disk_->LeaveFree(disk_limit));
+  for (const char* path : {"upper/scratch", "output"}) {
+    RETURN_IF_ERROR(Checked(fchownat(raw_disk().get(), path, job.uid, job.gid, 0),
+                            "cannot give the workload its folders"));
+  }
+  return {};
+}
+
 Result<Dir> RootFs::OpenInput(const wire::Attach& job) const {
-  if (job.uid == wire::kInputOwner && job.gid == wire::kInputOwner) {
+  if (HasOneId() || (job.uid == wire::kInputOwner && job.gid == wire::kInputOwner)) {
     return mapped_state_.OpenDir(job.input);
   }
   // Whoever the job runs as owns its input.
   const uint32_t first = cell_.first_host_id();
-  ASSIGN_OR_RETURN(const UserNamespace owner,
-                   MakeUserNamespace({wire::kInputOwner, first + job.uid},
-                                     {wire::kInputOwner, first + job.gid}));
+  ASSIGN_OR_RETURN(UserNamespace owner, MakeUserNamespace());
+  RETURN_IF_ERROR(
+      owner.Map({wire::kInputOwner, first + job.uid}, {wire::kInputOwner, first + job.gid}));
   ASSIGN_OR_RETURN(const Dir input, state_.OpenDir(job.input));
   return MountMapped(input.fd(), owner.user, MOUNT_ATTR_RDONLY, "input");
 }
@@ -85,24 +110,19 @@ Result<Dir> RootFs::MountOverlay(const std::vector<Dir>& layers) const {
   });
   const std::string disk = PathOf(mapped_disk_.fd());
   // redirect_dir lets the workload rename a folder of its input. volatile: nothing here outlives
-  // a crash, so fsync need not wait.
-  ASSIGN_OR_RETURN(Dir root, NewMount("overlay",
-                                      {LowerOption(layers), "upperdir=" + disk + "/upper",
-                                       "workdir=" + disk + "/work", "redirect_dir=on", "index=off",
-                                       "metacopy=off", "volatile"},
-                                      kInert));
+  // a crash, so fsync need not wait. Only the host's root may have redirects, or keep the overlay's
+  // marks in trusted attributes.
+  ASSIGN_OR_RETURN(
+      Dir root, NewMount("overlay",
+                         {LowerOption(layers), "upperdir=" + disk + "/upper",
+                          "workdir=" + disk + "/work", HasOneId() ? "userxattr" : "redirect_dir=on",
+                          "index=off", "metacopy=off", "volatile"},
+                         kInert));
   return root;
 }
 
 Result<std::vector<RootFs::Mount>> RootFs::Assemble(const wire::Attach& job) {
-  const uint64_t disk_limit = job.resources.disk;
-  if (disk_limit > disk_->capacity()) RETURN_IF_ERROR(MountDisk(disk_limit));
-  if (disk_limit != disk_limit_) RETURN_IF_ERROR(disk_->LeaveFree(disk_limit));
-  for (const char* path : {"upper/scratch", "output"}) {
-    RETURN_IF_ERROR(Checked(fchownat(disk_->mount().get(), path, job.uid, job.gid, 0),
-                            "cannot give the workload its folders"));
-  }
-
+  RETURN_IF_ERROR(FitDisk(job));
   std::vector<Mount> mounts(1);
   std::vector<Dir> layers;
   if (!job.layer.empty()) {
@@ -150,12 +170,12 @@ Result<> RootFs::Install(const std::vector<Mount>& mounts, const Dir& parent,
 Result<std::vector<Fd>> RootFs::OpenRemains() const {
   constexpr int kFolder = O_RDONLY | O_DIRECTORY;
   std::vector<Fd> remains(3);
-  ASSIGN_OR_RETURN(remains[0], disk_->mount().OpenBeneath("output", kFolder));
+  ASSIGN_OR_RETURN(remains[0], raw_disk().OpenBeneath("output", kFolder));
   // Root inside may have removed or replaced it, and then there is nothing to collect.
   Result<Fd> scratch = root_.OpenBeneath("scratch", kFolder);
-  ASSIGN_OR_RETURN(
-      remains[1], scratch ? std::move(scratch) : disk_->mount().OpenBeneath("lost+found", kFolder));
-  ASSIGN_OR_RETURN(remains[2], disk_->mount().OpenBeneath("upper", kFolder));
+  ASSIGN_OR_RETURN(remains[1],
+                   scratch ? std::move(scratch) : raw_disk().OpenBeneath("lost+found", kFolder));
+  ASSIGN_OR_RETURN(remains[2], raw_disk().OpenBeneath("upper", kFolder));
   return remains;
 }
 

@@ -18,7 +18,8 @@ namespace bulkhead::jail {
 //   /output
 //
 // Stored trees and the disk hold the ids that the sandbox sees. Idmapped mounts turn those into
-// the cell's host ids, so that one tree serves any number of sandboxes.
+// the cell's host ids, so that one tree serves any number of sandboxes. With one id
+// (base/one_id.h) nothing needs mapping, and the disk is a tmpfs.
 class RootFs {
  public:
   struct Mount {
@@ -42,6 +43,10 @@ class RootFs {
 
  private:
   Result<> MountDisk(uint64_t bytes);
+  Result<> MountMemoryDisk(uint64_t bytes);
+  Result<> FitDisk(const wire::Attach& job);
+  // Shows the ids as they are stored.
+  const Dir& raw_disk() const { return disk_ ? disk_->mount() : mapped_disk_; }
   Result<Dir> MountMapped(const Fd& source, const Fd& user_namespace, unsigned attributes,
                           const std::string& point) const;
   Result<Dir> OpenInput(const wire::Attach& job) const;

@@ -17,7 +17,13 @@ std::string MapLine(IdRange range) {
 
 }  // namespace
 
-Result<UserNamespace> MakeUserNamespace(IdRange users, IdRange groups, const Dir* cgroup_root) {
+Result<> UserNamespace::Map(IdRange users, IdRange groups) {
+  Result<> mapped = WriteAll(std::exchange(uid_map, {}), MapLine(users));
+  if (mapped) mapped = WriteAll(std::exchange(gid_map, {}), MapLine(groups));
+  return mapped ? mapped : Within("cannot map a sandbox's ids", mapped.error());
+}
+
+Result<UserNamespace> MakeUserNamespace(const Dir* cgroup_root) {
   // A namespace is born with a process. This one only waits to be killed.
   const pid_t parent = getpid();
   const Result<Process> holder =
@@ -32,10 +38,9 @@ Result<UserNamespace> MakeUserNamespace(IdRange users, IdRange groups, const Dir
   }
   if (!holder) return Failure(holder.error());
   const std::string folder = fmt::format("/proc/{}", holder->pid());
-  ASSIGN_OR_RETURN(const Dir proc, Dir::Open(folder));
-  RETURN_IF_ERROR(proc.WriteFile("uid_map", MapLine(users)));
-  RETURN_IF_ERROR(proc.WriteFile("gid_map", MapLine(groups)));
   UserNamespace made;
+  ASSIGN_OR_RETURN(made.uid_map, OpenPath(folder + "/uid_map", O_WRONLY));
+  ASSIGN_OR_RETURN(made.gid_map, OpenPath(folder + "/gid_map", O_WRONLY));
   ASSIGN_OR_RETURN(made.user, OpenPath(folder + "/ns/user", O_RDONLY));
   if (cgroup_root) {
     ASSIGN_OR_RETURN(made.cgroup, OpenPath(folder + "/ns/cgroup", O_RDONLY));

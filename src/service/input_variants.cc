@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/escape.h"
+#include "base/one_id.h"
 #include "base/text.h"
 #include "gate/input/snapshot.h"
 #include "wire/jail_protocol.h"
@@ -10,10 +11,7 @@
 namespace bulkhead {
 namespace {
 
-Result<> GiveAway(const Fd& entry) {
-  return Checked(fchown(entry.get(), wire::kInputOwner, wire::kInputOwner),
-                 "cannot set an input's owner");
-}
+Result<> GiveAway(const Fd& entry) { return SetOwner(entry, wire::kInputOwner, wire::kInputOwner); }
 
 Result<> AddFile(const Dir& top, const std::string& path, std::string_view content) {
   std::vector<std::string_view> names = Split(path, '/');

@@ -130,7 +130,8 @@ class LayerCopier {
     std::array<char, PATH_MAX> value;
     const ssize_t length = fgetxattr(file.get(), name.c_str(), value.data(), value.size());
     if (length >= 0) return std::string(value.data(), static_cast<size_t>(length));
-    if (errno == ENODATA) return std::nullopt;
+    // Before Linux 6.6 a tmpfs has no user attributes, so an overlay on it sets no marks.
+    if (errno == ENODATA || errno == EOPNOTSUPP) return std::nullopt;
     return FailErrno("cannot read the attribute {}", name);
   }
 

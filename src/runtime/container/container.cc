@@ -1,5 +1,6 @@
 #include "runtime/container/container.h"
 
+#include "base/one_id.h"
 #include "base/self.h"
 #include "runtime/jailed_sandbox.h"
 
@@ -19,7 +20,15 @@ class Container final : public JailedSandbox {
     co_return co_await AwaitGreeting(kGreetingTimeout);
   }
 
+  Task<Result<const Remains*>> OpenRemains() override {
+    if (!HasOneId()) co_return co_await JailedSandbox::OpenRemains();
+    CO_ASSIGN_OR_RETURN(std::vector<Fd> folders, TakeRemains(3));
+    co_return &remains_.emplace(Dir(std::move(folders[0])), Dir(std::move(folders[1])),
+                                Dir(std::move(folders[2])), "user.overlay.");
+  }
+
   wire::Resources expected_;
+  std::optional<Remains> remains_;
 };
 
 class ContainerRuntime final : public Runtime {
@@ -28,6 +37,11 @@ class ContainerRuntime final : public Runtime {
       : workshop_(workshop), config_(config) {
     json::object profile = DescribeJail(workshop.jail, config);
     profile["seccomp"] = "allow list";
+    if (HasOneId()) {
+      profile["name"] = "reduced";
+      profile["host_ids"] = "one, shared with the daemon's user";
+      profile["disk"] = "tmpfs, added to the memory limit";
+    }
     record_["runtime"] = "container";
     record_["runtime_build"] = fmt::format("bulkhead-jail {}", Version());
     record_["runtime_settings"] = {{"cgroup_version", workshop.jail.cgroup_version()}};
@@ -39,7 +53,10 @@ class ContainerRuntime final : public Runtime {
   }
 
   Shape Generalise(const Shape& /*shape*/) const override { return {ResourcesOf(Limits{})}; }
-  uint64_t Overhead(const wire::Resources& /*resources*/) const override { return 0; }
+  uint64_t Overhead(const wire::Resources& resources) const override {
+    // Without root the disk is a tmpfs.
+    return HasOneId() ? resources.disk : 0;
+  }
   json::object record() const override { return record_; }
 
  private:
