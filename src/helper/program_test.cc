@@ -46,9 +46,10 @@ std::string RunHelper(const std::string& archive, const Dir& target, wire::TreeK
   Must(WriteAll(control.first, wire::Encode(wire::UnpackRequest{kind, kLimits})));
   const auto reply = Must(wire::Decode<wire::UnpackReply>(Must(ReadAll(control.first, 8192))));
 
-  // It has ended but is not yet reaped, so its status can still be read.
-  EXPECT_THAT(Must(ReadPath(fmt::format("/proc/{}/status", pid), 1 << 16)),
-              HasSubstr("NoNewPrivs:\t1\nSeccomp:\t2\n"));
+  // It has ended but is not yet reaped, so its status can still be read. The filter depends on the
+  // request, and without one it has read nothing else.
+  const std::string state = Must(ReadPath(fmt::format("/proc/{}/status", pid), 1 << 16));
+  EXPECT_EQ(state.contains("NoNewPrivs:\t1\nSeccomp:\t2\n"), kind <= wire::TreeKind::kGuestTree);
   int status = -1;
   EXPECT_EQ(waitpid(pid, &status, 0), pid);
   EXPECT_EQ(status, 0);

@@ -21,6 +21,13 @@ class RequestParser::Beast final : public beast::http::basic_parser<true> {
     if (in_head) input = input.substr(0, allowance);
     if (input.empty() && allowance > 0) return Step{};
 
+    // Beast 1.81 asserts if an empty chunked body arrives in pieces. None is shorter than this.
+    constexpr size_t kShortestChunkedBody = 5;
+    if (!in_head && chunked() && !has_chunk_ && input.size() < kShortestChunkedBody &&
+        input.starts_with('0')) {
+      return Step{};
+    }
+
     beast::error_code error;
     body_ = {};
     const size_t consumed = put(boost::asio::const_buffer(input.data(), input.size()), error);
@@ -80,11 +87,12 @@ class RequestParser::Beast final : public beast::http::basic_parser<true> {
   void on_response_impl(int, Text, int, Status&) override {}
   void on_header_impl(Status&) override {}
   void on_body_init_impl(const boost::optional<uint64_t>&, Status&) override {}
-  void on_chunk_header_impl(uint64_t, Text, Status&) override {}
+  void on_chunk_header_impl(uint64_t, Text, Status&) override { has_chunk_ = true; }
   void on_finish_impl(Status&) override {}
 
   size_t max_head_bytes_;
   size_t head_bytes_ = 0;
+  bool has_chunk_ = false;
   std::string target_;
   std::string_view body_;
 };
