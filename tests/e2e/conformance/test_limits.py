@@ -63,11 +63,12 @@ def test_files_do_not_use_up_memory(box):
 
 
 def test_cpu(box):
-    def share(cpus):
-        result = box.sh("while :; do :; done", cpus=cpus, timeout="1500ms").result
+    def share(cpus, timeout="1500ms"):
+        result = box.sh("while :; do :; done", cpus=cpus, timeout=timeout).result
         return result["usage"]["cpu_ms"] / result["timings_ms"]["run"]
 
-    assert 0.02 < share(0.2) < 0.3
+    # Long enough to outweigh starting and stopping, which take up to 200 ms of CPU in an emulator.
+    assert 0.02 < share(0.2, "4s") < 0.3
     # A busy host may give any one run less than its limit allows.
     eventually(lambda: share(1) > 0.3, "a run with a whole CPU to use more")
 
