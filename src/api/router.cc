@@ -114,7 +114,7 @@ Task<> Serve(Service& service, const DaemonInfo& daemon, Door door, http::Exchan
   const Result<> served = co_await Dispatch(service, daemon, door, exchange);
   if (served) co_return;
   if (served.error().code == Code::kInternal) LogIfError(served);
-  if (!exchange.begun()) (void)co_await exchange.RespondError(served.error());
+  if (!exchange.begun()) std::ignore = co_await exchange.RespondError(served.error());
 }
 
 }  // namespace bulkhead::api

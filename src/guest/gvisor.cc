@@ -27,8 +27,8 @@ class Gvisor final : public Habitat {
 
   Result<> Furnish(const wire::Furnish& furnish) override {
     // Reaching the host's limit would crash the Sentry. This one gives EAGAIN.
-    // The command itself counts as the agent's.
-    bounds().max_processes = std::max<uint64_t>(furnish.pids, 2) - 1;
+    // The command itself counts as the agent's, and the agent, which began as root, as root's.
+    bounds().max_processes = furnish.uid == 0 ? furnish.pids : furnish.pids - 1;
     constexpr std::array kMounts{"/proc", "/dev", "/dev/pts", "/dev/shm"};
     return EnterJobRoot(wire::kGvisorJobRoot, kMounts, /*with_submounts=*/false);
   }

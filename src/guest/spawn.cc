@@ -57,7 +57,8 @@ Result<> Detach(const std::array<Fd, 3>& stdio, const WorkloadBounds& bounds) {
   for (const Fd& tasks : bounds.task_files) RETURN_IF_ERROR(WriteAll(tasks, "0"));
   if (bounds.deny_clone3) RETURN_IF_ERROR(DenyClone3());
   if (bounds.one_id) RETURN_IF_ERROR(DenyAgentsLimits());
-  if (const rlimit most{bounds.max_processes, bounds.max_processes}; most.rlim_max > 0) {
+  if (const std::optional<uint64_t> count = bounds.max_processes) {
+    const rlimit most{*count, *count};
     RETURN_IF_ERROR(Checked(setrlimit(RLIMIT_NPROC, &most), "cannot limit processes"));
   }
   RETURN_IF_ERROR(Checked(setsid(), "cannot start a session"));

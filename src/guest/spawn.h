@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include <array>
+#include <optional>
 #include <vector>
 
 #include "base/fd.h"
@@ -16,8 +17,8 @@ struct WorkloadBounds {
   Fd cgroup;                   // v2
   std::vector<Fd> task_files;  // v1
   bool deny_clone3 = false;
-  bool one_id = false;         // The agent has the job's user already, and there is no other.
-  uint64_t max_processes = 0;  // Of one user, where there is no cgroup.
+  bool one_id = false;  // The agent has the job's user already, and there is no other.
+  std::optional<uint64_t> max_processes;  // Of one user, where there is no cgroup.
 };
 
 struct StartFailure {

@@ -85,10 +85,13 @@ Result<> TreePacker::AddLeaf(const Dir& parent, wire::TreeEntry entry, const str
   } else if (S_ISREG(info.st_mode) && info.st_nlink > 1 && path.size() < PATH_MAX / 2) {
     const auto [first, is_new] =
         first_names_.try_emplace({info.st_dev, info.st_ino}, top_ + "/" + path);
-    if (!is_new) entry.target = first->second;
+    if (!is_new) {
+      entry.target = first->second;
+      entry.size = 0;
+    }
   }
   RETURN_IF_ERROR(Announce(entry));
-  if (stopped() || entry.size == 0 || !entry.target.empty()) return {};
+  if (stopped() || entry.size == 0) return {};
   ASSIGN_OR_RETURN(const Fd file, parent.OpenBeneath(entry.name, O_RDONLY));
   return AddContent(file, entry.size);
 }

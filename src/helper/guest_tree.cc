@@ -139,11 +139,8 @@ class Builder {
     if (slash == std::string::npos) return Malformed();
     ASSIGN_OR_RETURN(const Dir folder, target_.OpenDir(entry.target.substr(0, slash)));
     const std::string name = entry.target.substr(slash + 1);
-    // Each link is charged the file's size.
     ASSIGN_OR_RETURN(const struct stat first, folder.StatEntry(name));
-    if (!S_ISREG(first.st_mode) || static_cast<uint64_t>(first.st_size) != entry.size) {
-      return Malformed();
-    }
+    if (!S_ISREG(first.st_mode)) return Malformed();
     return Made(linkat(folder.get(), name.c_str(), parent.get(), entry.name.c_str(), 0), entry);
   }
 

@@ -13,3 +13,8 @@ bulkhead_library(jail
 bulkhead_program(bulkhead-jail STATIC main.cc LINKS jail)
 
 bulkhead_test(jail_test cgroup_home_test.cc LINKS jail)
+
+add_library(bulkhead-holes MODULE snapshot_holes.cc)
+set_target_properties(bulkhead-holes PROPERTIES
+  PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
+add_dependencies(bulkhead-jail bulkhead-holes)

@@ -55,8 +55,10 @@ Result<> BecomeUser(uint32_t id) {
 }
 
 Result<> DropPrivileges(const Inmate& inmate, const Fd& user_namespace) {
-  RETURN_IF_ERROR(
-      Checked(setns(user_namespace.get(), CLONE_NEWUSER), "cannot leave the host's ids"));
+  if (!inmate.keeps_host_ids) {
+    RETURN_IF_ERROR(
+        Checked(setns(user_namespace.get(), CLONE_NEWUSER), "cannot leave the host's ids"));
+  }
   RETURN_IF_ERROR(wire::LimitBoundingSet(inmate.capabilities));
   if (!HasOneId()) RETURN_IF_ERROR(BecomeUser(inmate.id));
   RETURN_IF_ERROR(wire::SetCapabilities(inmate.capabilities, inmate.capabilities));
@@ -157,7 +159,7 @@ Result<> Cell::Enter(const Inmate& inmate) const {
   std::vector<int> fds(3, null.get());
   if (complaints_) fds[1] = fds[2] = complaints_.get();
   fds.insert(fds.end(), inmate.fds.begin(), inmate.fds.end());
-  return Execute(inmate.program, inmate.arguments, fds);
+  return Execute(inmate.program, inmate.arguments, fds, inmate.variables);
 }
 
 Result<std::vector<Fd>> Cell::OpenWayIntoWork() const {

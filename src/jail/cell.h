@@ -19,9 +19,11 @@ namespace bulkhead::jail {
 struct Inmate {
   const Fd& program;
   std::vector<std::string> arguments;
+  std::vector<std::string> variables;
   std::vector<int> fds;  // From descriptor 3 on. 0 is /dev/null.
   uint32_t id = 0;       // User and group, inside. With one id, see Cell::NameOneId.
   wire::Capabilities capabilities = 0;
+  bool keeps_host_ids = false;  // No user namespace: its id and capabilities are the host's.
   const SyscallFilter* filter = nullptr;
   // True for an agent, which runs beside the memory and process limits and not within them.
   bool beside_limits = false;

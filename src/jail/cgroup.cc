@@ -101,7 +101,8 @@ Result<> Cgroup::LimitCpu(uint64_t millicpus) const {
 
 void Cgroup::LimitSocketBuffers(uint64_t bytes) const {
   // Kernels may be built without it.
-  if (!unified_) (void)Write(kMemory, "memory.kmem.tcp.limit_in_bytes", std::to_string(bytes));
+  if (!unified_)
+    std::ignore = Write(kMemory, "memory.kmem.tcp.limit_in_bytes", std::to_string(bytes));
 }
 
 Result<uint64_t> Cgroup::CpuMicroseconds() const {

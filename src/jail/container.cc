@@ -3,6 +3,8 @@
 // in the sandbox ever holds the right to mount.
 #include <sched.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "base/one_id.h"
 #include "jail/furnishings.h"
@@ -26,11 +28,14 @@ Result<> MoveIn(const std::vector<RootFs::Mount>& mounts) {
   ASSIGN_OR_RETURN(const Dir waiting_room, Dir::Open("/"));
   const Dir& root = mounts[0].mount;
   RETURN_IF_ERROR(RootFs::Install(mounts, waiting_room, "job"));
-  for (const char* path : {"proc", "dev"}) {
-    ASSIGN_OR_RETURN(const Dir mount, waiting_room.OpenDir(path));
-    RETURN_IF_ERROR(AttachMount(mount, root, path));
-  }
-  return PivotInto(root);
+  ASSIGN_OR_RETURN(const Dir dev, waiting_room.OpenDir("dev"));
+  ASSIGN_OR_RETURN(const Dir proc, waiting_room.OpenDir("proc"));
+  RETURN_IF_ERROR(AttachMount(dev, root, "dev"));
+  // Unmounting the old root would wait for an RCU grace period, a fifth of a short job's time. It
+  // is read-only and holds only empty folders, so it stays, underneath /proc.
+  RETURN_IF_ERROR(Checked(fchdir(root.get()), "cannot enter the new root"));
+  RETURN_IF_ERROR(Checked(syscall(SYS_pivot_root, ".", "proc"), "cannot change the root"));
+  return AttachMount(proc, root, "proc");
 }
 
 class Container final : public Occupant {

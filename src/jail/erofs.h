@@ -1,11 +1,11 @@
 #pragma once
 
-#include "wire/jail_protocol.h"
+#include "jail/cell.h"
 
 namespace bulkhead::jail {
 
-// The tree is one that nothing changes any more, and mkfs.erofs reads only its entries' attributes
-// and bytes. It needs root for an overlay's marks.
-Result<> MakeErofs(const wire::MakeErofs& order);
+// Runs mkfs.erofs in the cell, with the tree read-only and the new file's folder as all that it can
+// reach. Gives up when `asker` closes.
+Result<> MakeErofs(Cell& cell, const wire::MakeErofs& order, const Fd& asker);
 
 }  // namespace bulkhead::jail

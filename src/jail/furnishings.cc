@@ -117,8 +117,8 @@ Result<> AddDevices(const Dir& root, bool with_kvm) {
   // Terminals come from one stock for the whole host.
   RETURN_IF_ERROR(MountOnNewFolder(dev, "pts", "devpts", {"ptmxmode=0666", "mode=0620", "max=64"},
                                    kForDevices));
-  // It needs no size: what is written there counts against the writer's memory limit.
-  RETURN_IF_ERROR(MountOnNewFolder(dev, "shm", "tmpfs", {"mode=1777"}, kInert));
+  // What is written there counts against the writer's memory limit, which is all that bounds it.
+  RETURN_IF_ERROR(MountOnNewFolder(dev, "shm", "tmpfs", {"mode=1777", "size=100%"}, kInert));
   return MakeReadOnly(dev);
 }
 

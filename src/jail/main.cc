@@ -50,10 +50,10 @@ void Carry(const Instance& instance, wire::Packet<wire::Order> packet) {
       !std::holds_alternative<wire::StartHelper>(order.work)) {
     return report(Fail(Code::kUnavailable, "only the container class runs without root"));
   }
-  if (const auto* erofs = std::get_if<wire::MakeErofs>(&order.work)) {
-    return report(MakeErofs(*erofs));
-  }
   Cell cell(instance, order.name, order.labels);
+  if (const auto* erofs = std::get_if<wire::MakeErofs>(&order.work)) {
+    return report(MakeErofs(cell, *erofs, socket));
+  }
   Keep(cell, *MakeOccupant(cell, order, std::move(packet.fds)), socket);
 }
 

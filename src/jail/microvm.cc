@@ -48,6 +48,7 @@ class Microvm final : public Occupant {
     ASSIGN_OR_RETURN(Vmm::Command command, vmm_->Prepare(plan_));
     RETURN_IF_ERROR(cell_.Admit({.program = program,
                                  .arguments = std::move(command.arguments),
+                                 .variables = std::move(command.variables),
                                  .fds = std::move(command.fds),
                                  .id = wire::kAgentId,
                                  .filter = &cell_.instance().container_filter,
@@ -67,11 +68,18 @@ class Microvm final : public Occupant {
 
   Result<> Attach(const wire::Attach& job) override {
     RETURN_IF_ERROR(cell_.Limit(HostLimits(job.resources.millicpus)));
+    uint64_t stored_bytes = 0;
     for (const auto& [serial, path] :
          {std::pair{wire::kInputDrive, job.input}, std::pair{wire::kLayerDrive, job.layer}}) {
       if (path.empty()) continue;
       ASSIGN_OR_RETURN(const Fd file, state_.OpenBeneath(path, O_RDONLY));
       RETURN_IF_ERROR(vmm_->InsertMedium(serial, file));
+      ASSIGN_OR_RETURN(const struct stat info, Stat(file));
+      stored_bytes += static_cast<uint64_t>(info.st_size);
+    }
+    // --collect may ask for these files too.
+    if (stored_bytes > kOutboxSlack / 2) {
+      RETURN_IF_ERROR(vmm_->Grow(wire::kOutboxDrive, OutboxBytes(stored_bytes)));
     }
     return resting_ ? vmm_->Resume() : Result<>();
   }
@@ -88,6 +96,10 @@ class Microvm final : public Occupant {
 
  private:
   std::string DiskName() const { return cell_.name() + ".disk"; }
+
+  uint64_t OutboxBytes(uint64_t stored_bytes) const {
+    return (plan_.order.resources.disk + stored_bytes + kOutboxSlack) / 4096 * 4096;
+  }
 
   wire::Resources HostLimits(uint64_t millicpus) const {
     return {.memory = plan_.order.resources.memory + plan_.order.overhead,
@@ -132,8 +144,7 @@ class Microvm final : public Occupant {
                      instance.folder.OpenBeneath(DiskName(), O_RDWR | O_CREAT | O_EXCL));
     RETURN_IF_ERROR(FormatGuestDisk(instance.disk_templates, drives[4].file, bytes));
     ASSIGN_OR_RETURN(drives[5].file, instance.folder.OpenBeneath(".", O_RDWR | O_TMPFILE));
-    const uint64_t outbox = (bytes + kOutboxSlack) / 4096 * 4096;
-    return Checked(ftruncate(drives[5].file.get(), static_cast<off_t>(outbox)),
+    return Checked(ftruncate(drives[5].file.get(), static_cast<off_t>(OutboxBytes(0))),
                    "cannot size the outbox");
   }
 

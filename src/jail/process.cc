@@ -41,7 +41,7 @@ Result<Process> Process::Start(uint64_t flags, const Dir* cgroup,
   RETURN_IF_ERROR(Checked(pid, flags ? "cannot create namespaces" : "cannot create a process"));
   if (pid == 0) {
     const Result<> done = body();
-    if (!done) (void)WriteAll(report.second, wire::Encode(done.error()));
+    if (!done) std::ignore = WriteAll(report.second, wire::Encode(done.error()));
     _exit(done ? 0 : 1);
   }
   Process process;

@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/escape.h"
+#include "jail/process.h"
 #include "jail/vmm.h"
 #include "wire/packets.h"
 
@@ -53,6 +54,10 @@ class Qemu final : public Vmm {
     Add({"-mon", "monitor,mode=control"});
     Add({"-chardev", fmt::format("socket,id=agent,fd={}", Pass(plan.stream))});
     Add({"-device", "virtio-serial-device,max_ports=2", "-device", "virtserialport,chardev=agent"});
+    if (plan.order.mode == wire::BootMode::kRestore) {
+      ASSIGN_OR_RETURN(preload_, LoadProgram("bulkhead-holes.so"));
+      command_.variables.push_back("LD_PRELOAD=" + PassAsPath(preload_));
+    }
     AddMemory(plan);
     AddKernel(plan);
     for (const Drive& drive : plan.drives) AddDrive(drive, plan.order);
@@ -82,6 +87,10 @@ class Qemu final : public Vmm {
                    fmt::format(R"({{"options": [{{"driver": "raw", "node-name": "{0}",)"
                                R"( "read-only": true, "file": "{0}-medium"}}]}})",
                                serial));
+  }
+
+  Result<> Grow(const char* serial, uint64_t bytes) override {
+    return Execute("block_resize", fmt::format(R"({{"device": "{}", "size": {}}})", serial, bytes));
   }
 
   Result<> Save(const Fd& state) override {
@@ -199,6 +208,7 @@ class Qemu final : public Vmm {
   }
 
   Command command_;
+  Fd preload_;
   Fd monitor_;
   Fd their_monitor_;
   std::string received_;

@@ -35,6 +35,7 @@ class Vmm {
  public:
   struct Command {
     std::vector<std::string> arguments;
+    std::vector<std::string> variables;
     std::vector<int> fds;  // From descriptor 3 on.
   };
 
@@ -48,6 +49,8 @@ class Vmm {
   virtual Result<> Pause() = 0;
   virtual Result<> Resume() = 0;
   virtual Result<> InsertMedium(const char* serial, const Fd& file) = 0;
+  // Lets the guest use more of a writable drive.
+  virtual Result<> Grow(const char* serial, uint64_t bytes) = 0;
   virtual Result<> Save(const Fd& state) = 0;
 };
 

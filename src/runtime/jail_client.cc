@@ -90,12 +90,13 @@ Result<> JailClient::Order(Work work, KeeperLink& link, std::vector<int> fds,
   return link.Open(loop_, std::move(sockets.first));
 }
 
-Task<Result<>> JailClient::Run(Work work) {
-  const auto changed = std::make_shared<Signal>();
+Task<Result<>> JailClient::Run(Work work, std::shared_ptr<Signal> changed,
+                               std::function<bool()> abandoned) {
   const auto link = std::make_shared<KeeperLink>(changed);
   const Rollback close([&] { link->Close(); });
   CO_RETURN_IF_ERROR(Order(std::move(work), *link));
-  co_await changed->Until([&] { return link->stopped() || link->failure(); });
+  co_await changed->Until([&] { return link->stopped() || link->failure() || abandoned(); });
+  if (abandoned()) co_return Fail(Code::kCancelled, "the sandbox was stopped");
   if (const std::optional<Error>& failure = link->failure()) co_return Failure(*failure);
   co_return Result<>();
 }

@@ -24,8 +24,11 @@ class JailClient {
   // Has a keeper take up the work, and opens `link` to it. A jail that has died is replaced.
   Result<> Order(Work work, KeeperLink& link, std::vector<int> fds = {},
                  wire::SecurityLabels labels = {});
-  // For work that needs no cell, and is answered by Stopped.
-  Task<Result<>> Run(Work work);
+  // For work that is answered by Stopped. Gives it up if `abandoned` holds when `changed` is
+  // notified.
+  Task<Result<>> Run(
+      Work work, std::shared_ptr<Signal> changed = std::make_shared<Signal>(),
+      std::function<bool()> abandoned = [] { return false; });
 
   Result<std::vector<std::string>> ListInstances() const;
   // The instances that earlier runs left in the state folder.

@@ -32,7 +32,7 @@ class JailedSandbox : public Sandbox, public std::enable_shared_from_this<Jailed
   Task<Result<>> Measure() final;
   Task<Result<>> Collect(wire::Collect wanted) override;
 
-  void Stop() final;
+  void Stop() override;
   Task<Result<const Remains*>> OpenRemains() override;
 
  protected:

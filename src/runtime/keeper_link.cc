@@ -75,7 +75,7 @@ void KeeperLink::Handle(wire::Packet<wire::KeeperReply> reply) {
 // Only a few requests are ever unanswered, so the socket has room. The reader finds out if the
 // keeper has died.
 void KeeperLink::Send(const wire::KeeperRequest& request) {
-  (void)wire::Send(socket_.get(), request);
+  std::ignore = wire::Send(socket_.get(), request);
 }
 
 Task<Result<>> KeeperLink::Await(const bool& answered, Clock::time_point deadline,

@@ -3,6 +3,7 @@
 #include "base/rollback.h"
 #include "gate/input/snapshot.h"
 #include "gate/layers/capture.h"
+#include "gate/layers/packing.h"
 #include "service/execution.h"
 #include "service/input_variants.h"
 #include "store/digest.h"
@@ -127,9 +128,14 @@ Task<Result<>> Execution::KeepLayer(const LayerKey& key, const std::string& inpu
   CO_ASSIGN_OR_RETURN(const uint64_t bytes, co_await site_.workers.Run([&] {
     return CaptureLayer(request, to, cancelled_);
   }));
-  // A microVM mounts a packed copy.
-  const uint64_t copies = job_.runtime() == RuntimeClass::kMicrovm ? 2 : 1;
-  CO_ASSIGN_OR_RETURN(layer_, layers_.Add(key, std::move(staged), bytes * copies, job_.spec.input));
+  uint64_t packed_bytes = 0;
+  if (job_.runtime() == RuntimeClass::kMicrovm) {
+    CO_ASSIGN_OR_RETURN(packed_bytes, co_await site_.workers.Run(
+                                          [&] { return MeasureForPacking(to, cancelled_); }));
+    CO_RETURN_IF_ERROR(site_.storage.CheckSpace(packed_bytes));
+  }
+  CO_ASSIGN_OR_RETURN(layer_,
+                      layers_.Add(key, std::move(staged), bytes + packed_bytes, job_.spec.input));
   co_return Result<>();
 }
 

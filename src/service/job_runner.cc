@@ -254,7 +254,7 @@ Task<> JobRunner::Import(std::shared_ptr<Job> job) {
 
 Task<> JobRunner::Finish(std::shared_ptr<Job> job, Action action) {
   // A job that never ran has an open log, with nothing in it.
-  if (LogCollector* collector = job->log->collector()) (void)collector->Close();
+  if (LogCollector* collector = job->log->collector()) std::ignore = collector->Close();
   JobResult result = FinalResult(*job, action);
   if (!action.publish) job->imported.reset();
 

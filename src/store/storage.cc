@@ -59,9 +59,9 @@ Result<> Storage::Open() {
   return {};
 }
 
-Result<> Storage::CheckSpace() const {
+Result<> Storage::CheckSpace(uint64_t wanted) const {
   ASSIGN_OR_RETURN(const uint64_t free, state_.FreeBytes());
-  if (free >= min_free_bytes_) return {};
+  if (free >= wanted && free - wanted >= min_free_bytes_) return {};
   return Fail(Code::kNoSpace,
               "the state folder's disk has {} of free space, and storage.min_free_disk keeps {}",
               FormatSize(free), FormatSize(min_free_bytes_));

@@ -47,8 +47,9 @@ class Storage {
 
   const Dir& state() const { return state_; }
 
-  // kNoSpace if the disk is down to the operator's reserve.
-  Result<> CheckSpace() const;
+  // kNoSpace if the disk is down to the operator's reserve, or `wanted` more bytes would take it
+  // there.
+  Result<> CheckSpace(uint64_t wanted = 0) const;
 
   // Empty, and in staging. A folder has the mode 0755, as the root of a layer needs.
   Result<OwnedFolder> MakeFolder();

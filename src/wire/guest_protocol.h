@@ -91,7 +91,7 @@ struct Furnish {
 struct Collect {
   bool layer = false;              // "upper", or else "output" and "scratch".
   std::vector<std::string> globs;  // What to take of /scratch.
-  uint64_t max_bytes = 0;          // Apparent sizes.
+  uint64_t max_bytes = 0;          // Apparent sizes, each file once.
   uint64_t max_entries = 0;
   WIRE_FIELDS(layer, globs, max_bytes, max_entries)
 };

@@ -89,14 +89,15 @@ struct StartMicrovm {
               disk_operations_per_second)
 };
 
-// Packs a stored tree into a new file, for a microVM to mount. Answered by Stopped.
+// Packs a stored tree into a file in an empty folder, for a microVM to mount. Answered by Stopped.
 struct MakeErofs {
   std::string tree;
   std::string file;
   bool with_owner = false;  // Every entry gets this owner.
   uint32_t uid = 0;
   uint32_t gid = 0;
-  WIRE_FIELDS(tree, file, with_owner, uid, gid)
+  bool with_marks = false;  // It is a layer, with an overlay's attributes.
+  WIRE_FIELDS(tree, file, with_owner, uid, gid, with_marks)
 };
 
 // bulkhead-helper, as wire/helper_protocol.h describes. The order's second descriptor is the

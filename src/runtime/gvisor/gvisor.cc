@@ -67,7 +67,7 @@ class Gvisor final : public JailedSandbox {
       : JailedSandbox(workshop, config), runtime_(runtime), expected_(expected) {}
 
   Task<Result<>> Attach(wire::Attach job) override {
-    const wire::Furnish furnish{.pids = job.resources.pids};
+    const wire::Furnish furnish{.pids = job.resources.pids, .uid = job.uid};
     CO_RETURN_IF_ERROR(co_await JailedSandbox::Attach(std::move(job)));
     co_return co_await FurnishGuest(furnish);
   }

@@ -64,17 +64,6 @@ class Template final : public Machine {
   const Snapshot& snapshot_;
 };
 
-Task<Result<>> SaveTemplate(MachineShop& shop, wire::StartMicrovm order, const Snapshot& snapshot) {
-  order.mode = wire::BootMode::kToSave;
-  const std::shared_ptr<Sandbox> guest =
-      std::make_shared<Template>(shop, order, snapshot)->Launch();
-  co_await guest->changed().Until([&] { return guest->ready() || guest->failure(); });
-  if (const std::optional<Error> failure = guest->failure()) co_return Failure(*failure);
-  guest->Stop();
-  co_await guest->changed().Until([&] { return guest->stopped(); }, Clock::now() + kSaveTimeout);
-  co_return Result<>();
-}
-
 class Microvm final : public Machine {
  public:
   Microvm(MachineShop& shop, Shape shape) : Machine(shop), shape_(std::move(shape)) {}
@@ -82,9 +71,13 @@ class Microvm final : public Machine {
   Task<Result<>> Attach(wire::Attach job) override {
     // Whoever the job runs as owns its input.
     CO_ASSIGN_OR_RETURN(
-        job.input, co_await shop().trees.Pack(
-                       {.tree = job.input, .with_owner = true, .uid = job.uid, .gid = job.gid}));
-    CO_ASSIGN_OR_RETURN(job.layer, co_await shop().trees.Pack({.tree = job.layer}));
+        job.input,
+        co_await Pack({.tree = job.input, .with_owner = true, .uid = job.uid, .gid = job.gid}));
+    CO_ASSIGN_OR_RETURN(job.layer, co_await Pack({.tree = job.layer, .with_marks = true}));
+    for (const std::string& path : {job.input, job.layer}) {
+      const Result<struct stat> file = workshop().storage.state().StatEntry(path);
+      if (file && !path.empty()) stored_bytes_ += static_cast<uint64_t>(file->st_size);
+    }
     CO_RETURN_IF_ERROR(co_await JailedSandbox::Attach(job));
     co_return co_await FurnishGuest({job.resources.memory, job.resources.pids, job.uid, job.gid,
                                      !job.input.empty(), !job.layer.empty(), TakeBearings()});
@@ -93,7 +86,7 @@ class Microvm final : public Machine {
   Task<Result<>> Collect(wire::Collect wanted) override {
     wanted_ = std::move(wanted);
     guest()->Ask(wanted_);
-    const uint64_t most = std::min(wanted_.max_bytes, shape_.resources.disk);
+    const uint64_t most = std::min(wanted_.max_bytes, shape_.resources.disk + stored_bytes_);
     const std::chrono::seconds copying(most /
                                        std::min(kLeastCollectRate, shop().config.disk_rate / 2));
     return AwaitAgent([this] { return guest()->said().collected().has_value(); },
@@ -115,7 +108,31 @@ class Microvm final : public Machine {
     co_return &remains_;
   }
 
+  // Whoever else waits for its template or its trees then makes them.
+  void Stop() override {
+    JailedSandbox::Stop();
+    if (template_) template_->Stop();
+    shop().trees.Interrupt();
+  }
+
  private:
+  Task<Result<std::string>> Pack(wire::MakeErofs order) {
+    return shop().trees.Pack(std::move(order), [this] { return guest()->closed(); });
+  }
+
+  Task<Result<>> SaveTemplate(wire::StartMicrovm order, const Snapshot& snapshot) {
+    if (guest()->closed()) co_return Fail(Code::kCancelled, "the sandbox was stopped");
+    order.mode = wire::BootMode::kToSave;
+    const std::shared_ptr<Sandbox> saved = template_ =
+        std::make_shared<Template>(shop(), order, snapshot)->Launch();
+    co_await saved->changed().Until([&] { return saved->ready() || saved->failure(); });
+    template_.reset();
+    if (const std::optional<Error> failure = saved->failure()) co_return Failure(*failure);
+    saved->Stop();
+    co_await saved->changed().Until([&] { return saved->stopped(); }, Clock::now() + kSaveTimeout);
+    co_return Result<>();
+  }
+
   Task<Result<>> Build() override {
     const Result<> built = co_await BuildMachine();
     // So that the next start looks at the host again.
@@ -148,12 +165,12 @@ class Microvm final : public Machine {
     if (shop().config.snapshots) {
       CO_ASSIGN_OR_RETURN(snapshot,
                           co_await shop().snapshots.Find(order.machine, [&](const Snapshot& empty) {
-                            return SaveTemplate(shop(), order, empty);
+                            return SaveTemplate(order, empty);
                           }));
       order.mode = wire::BootMode::kRestore;
     }
-    CO_ASSIGN_OR_RETURN(order.image, co_await shop().trees.Pack({.tree = shape_.image}));
-    CO_ASSIGN_OR_RETURN(order.accounts, co_await shop().trees.Pack({.tree = shape_.accounts}));
+    CO_ASSIGN_OR_RETURN(order.image, co_await Pack({.tree = shape_.image}));
+    CO_ASSIGN_OR_RETURN(order.accounts, co_await Pack({.tree = shape_.accounts}));
     CO_RETURN_IF_ERROR(co_await Wake(order, snapshot.get(), shape_.ahead));
     // A guest that has booted is charged for its own memory too.
     if (!snapshot || shop().idle_memory) co_return Result<>();
@@ -163,6 +180,8 @@ class Microvm final : public Machine {
   }
 
   Shape shape_;
+  std::shared_ptr<Sandbox> template_;  // While this sandbox makes a snapshot.
+  uint64_t stored_bytes_ = 0;          // Of its input and layer.
   wire::Collect wanted_;
   std::optional<OwnedFolder> unpacked_;
   Remains remains_;

@@ -14,14 +14,16 @@ class PackedTrees {
   explicit PackedTrees(Workshop workshop) : workshop_(workshop) {}
 
   // Fills in the order's `file`, and gives it. An empty `tree` gives an empty path.
-  Task<Result<std::string>> Pack(wire::MakeErofs order);
+  Task<Result<std::string>> Pack(wire::MakeErofs order, std::function<bool()> abandoned);
+  // Has each Pack ask its `abandoned` again.
+  void Interrupt() { changed_->Notify(); }
 
  private:
-  Task<Result<>> Make(wire::MakeErofs order, std::string path);
+  Task<Result<>> Make(wire::MakeErofs order, std::string path, std::function<bool()> abandoned);
 
   Workshop workshop_;
   std::set<std::string> making_;
-  Signal made_;
+  std::shared_ptr<Signal> changed_ = std::make_shared<Signal>();
 };
 
 }  // namespace bulkhead

@@ -2,11 +2,12 @@
 
 import errno
 import os
+import signal
 from pathlib import Path
 
 import pytest
 
-from support import MIB, compile_static, host, unique, write_tree
+from support import MIB, compile_static, eventually, host, unique, write_tree
 from support.cli import Runner
 
 pytestmark = pytest.mark.runtimes("microvm")
@@ -137,3 +138,27 @@ def test_a_broken_installation_is_named(configured, settings, words):
     done = configured(**settings, pool=0).run("/bin/hello")
     done.assert_refused(*words)
     assert done.result["outcome"] == "error"
+
+
+def test_a_layer_is_charged_for_its_packed_copy(new_daemon, runtime, base_image):
+    daemon = new_daemon({"storage.layer_cache": "20m", "runtime.microvm.pool": 0}).serve()
+    daemon.cli("image", "import", base_image, "base").ok()
+    box = Runner(daemon, image="base", runtime=runtime)
+    for size, is_kept in (("1M", True), ("30M", False)):
+        runs = [box.run("true", prepare=f"truncate -s {size} sparse").ok() for _ in range(2)]
+        assert runs[1].result["prepare"]["cached"] == is_kept
+
+
+def test_a_layer_that_cannot_be_packed_says_why(box):
+    nest = f"for i in $(seq 21); do mkdir {'d' * 200} && cd -P d*; done"
+    box.run("true", prepare=nest).assert_refused("4000 bytes")
+
+
+def test_a_cancel_stops_the_guest_that_boots_for_a_snapshot(configured):
+    box = configured(pool=0)
+    job = box.detach("/bin/hello")
+    [vmm] = eventually(lambda: box.daemon.processes_in("work"), "the guest to boot")
+    vmm.send(signal.SIGSTOP)
+    assert job.cancel()["outcome"] == "cancelled"
+    eventually(lambda: not vmm.is_alive(), "the guest to be stopped")
+    box.daemon.assert_idle()

@@ -146,3 +146,9 @@ def test_output_replaces_its_own_files_and_leaves_others(box, out):
     write_tree(out, {"report": "a longer old one", "other": "kept"})
     box.sh("printf new >/output/report", output=out).ok()
     assert read_tree(out) == {"report": "new", "other": "kept"}
+
+
+def test_collected_input_need_not_fit_the_disk(box, project):
+    (project / "large").write_bytes(b"x" * (80 << 20))
+    done = box.run("true", input=project, collect="large", disk="8m").ok()
+    assert [artifact["size"] for artifact in done.result["artifacts"]] == [80 << 20]

@@ -166,3 +166,8 @@ def test_a_glob_that_matches_nothing_is_pointed_out(box, step, project):
     assert [b"'typo'" in done.stderr, b"'*.log'" in done.stderr] == [True, True]
     assert len(done.ok().result["warnings"]) == 2
     box.run("true", prepare_input="typo", **options).assert_refused("typo")
+
+
+def test_hard_links_in_a_layer_take_no_more_room(box, step):
+    prepare = f"head -c 4M /dev/zero >a; for i in $(seq 9); do ln a link$i; done; {step}"
+    assert box.run("stat", "-c", "%s", "link9", prepare=prepare, disk="8m").text == "4194304\n"

@@ -46,7 +46,12 @@ def test_other_ways_to_137_are_not_out_of_memory(box, script, signal):
 
 def test_shared_memory_is_roomy(box):
     """Fault: /dev/shm was too small for a browser."""
-    box.sh("head -c 200M /dev/zero >/dev/shm/file", memory="512m").ok()
+    box.sh("head -c 200M /dev/zero >/dev/shm/file", memory="256m").ok()
+
+
+def test_nearly_all_of_the_memory_can_be_used(box):
+    """No other test has this limit, so a microVM starts from a fresh snapshot."""
+    box.sh(ALLOCATE.format(360), memory="400m").ok()
 
 
 def test_shared_memory_counts_as_memory(box):
@@ -76,6 +81,13 @@ def test_cpu(box):
 def test_processes(box):
     assert 8 <= int(box.python(FORK_64, pids=16).text) < 16
     assert int(box.python(FORK_64, pids=128).text) == 64
+
+
+@pytest.mark.parametrize("user", ["user", "root"])
+def test_the_count_of_processes_is_exact(box, user):
+    script = "sleep 600 & echo one; sleep 600 & echo two"
+    printed = [box.sh(script, pids=pids, user=user).stdout for pids in (1, 2, 3)]
+    assert printed == [b"", b"one\n", b"one\ntwo\n"]
 
 
 @pytest.mark.parametrize("place", ["/scratch", "/tmp", "/output", "/home/user", "/var/tmp"])
