@@ -102,11 +102,10 @@ Result<std::string> Attach(const std::string& frames, size_t piece) {
 }
 
 TEST(AttachTest, DeliversFramesAndSkipsUnknownKinds) {
-  const std::string logs = EncodeFrame(FrameKind::kJob, 1, 0, "{}") +
-                           EncodeFrame(FrameKind::kStdout, 1, 1, "caf\xc3") +
-                           EncodeFrame(static_cast<FrameKind>(99), 1, 1, "later") +
-                           EncodeFrame(FrameKind::kStdout, 1, 1, "") +
-                           EncodeFrame(FrameKind::kStdout, 1, 1, "\xa9");
+  const std::string logs =
+      EncodeFrame(FrameKind::kJob, 1, 0, "{}") + EncodeFrame(FrameKind::kStdout, 1, 1, "caf\xc3") +
+      EncodeFrame(static_cast<FrameKind>(99), 1, 1, "later") +
+      EncodeFrame(FrameKind::kStdout, 1, 1, "") + EncodeFrame(FrameKind::kStdout, 1, 1, "\xa9");
   const std::string last = EncodeFrame(FrameKind::kResult, 1, 0, R"({"id": "j"})");
   for (const size_t piece : {1, 5, 4096}) EXPECT_EQ(Must(Attach(logs + last, piece)), "{}caféj");
   EXPECT_EQ(Must(Attach(logs, 4096)), "{}café");

@@ -47,8 +47,9 @@ class PackTest : public ::testing::Test {
 
   void ExpectSameFilesAsGit(const std::string& folder) const {
     Save(PackInput(Path(folder), {.gitignore = true}));
-    EXPECT_EQ(Shell("tar --quoting-style=literal -tf packed.tar | grep -v '/$' | sort"),
-              Shell("git -C " + folder + " ls-files -zo --exclude-standard | tr '\\0' '\\n' | sort"));
+    EXPECT_EQ(
+        Shell("tar --quoting-style=literal -tf packed.tar | grep -v '/$' | sort"),
+        Shell("git -C " + folder + " ls-files -zo --exclude-standard | tr '\\0' '\\n' | sort"));
   }
 
   TempDir temp_;
@@ -120,9 +121,9 @@ TEST_F(PackTest, AFileThatChangesSizeIsAnError) {
 
 TEST_F(PackTest, OnlyAnImageKeepsOwnersSpecialBitsAndHardLinks) {
   temp_.Write("root/a", "x");
-  const std::string owner =
-      Shell("chown 12:34 root/a 2>/dev/null || true; chmod 4755 root/a; ln root/a root/b; "
-            "stat --printf %u/%g root/a");
+  const std::string owner = Shell(
+      "chown 12:34 root/a 2>/dev/null || true; chmod 4755 root/a; ln root/a root/b; "
+      "stat --printf %u/%g root/a");
   Save(PackImage(Path("root")));
   const std::string image = Shell("tar --numeric-owner -tvf packed.tar");
   EXPECT_THAT(image, HasSubstr("-rwsr-xr-x " + owner));
@@ -140,9 +141,10 @@ TEST_F(PackTest, IgnoresWhatGitIgnores) {
   temp_.Write("repo/sub/.gitignore", "!again.log\n/only\n");
   for (const std::string folder : {"repo/", "repo/sub/", "repo/sub/deep/"}) {
     for (const char* name :
-         {"a.log", "keep.log", "again.log", "#comment", "#hash", "!bang", "spaces", "kept ", "kept",
-          "top", "only", "local", "build/back", "doc/x.tmp", "doc/a/b/x.tmp", "[open", "slash\\",
-          "dot", "1st", "anchored", "last", "x/build"}) {
+         {"a.log",      "keep.log",  "again.log",     "#comment", "#hash",   "!bang",
+          "spaces",     "kept ",     "kept",          "top",      "only",    "local",
+          "build/back", "doc/x.tmp", "doc/a/b/x.tmp", "[open",    "slash\\", "dot",
+          "1st",        "anchored",  "last",          "x/build"}) {
       temp_.Write(folder + name, "");
     }
   }
@@ -165,7 +167,8 @@ TEST_F(PackTest, AgreesWithGitOnRandomRules) {
       for (int line = 0; line < 3; ++line) {
         if (random() % 3 == 0) rules += '!';
         if (random() % 4 == 0) rules += '/';
-        for (auto more = random() % 3; more > 0; --more) rules += names[random() % names.size()] + "/";
+        for (auto more = random() % 3; more > 0; --more)
+          rules += names[random() % names.size()] + "/";
         rules += names[random() % names.size()];
         rules += random() % 4 == 0 ? "/\n" : "\n";
       }

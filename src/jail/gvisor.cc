@@ -53,7 +53,8 @@ Result<> Furnish(const Dir& root, const Fd& agent, uint32_t owner, bool with_kvm
   for (const char* name : {"job", "proc", "dev", "sys", "tmp"}) {
     RETURN_IF_ERROR(MakeFolder(agents_root, name));
   }
-  ASSIGN_OR_RETURN(const Fd copy, agents_root.OpenBeneath("bulkhead-guest", O_WRONLY | O_CREAT, 0755));
+  ASSIGN_OR_RETURN(const Fd copy,
+                   agents_root.OpenBeneath("bulkhead-guest", O_WRONLY | O_CREAT, 0755));
   RETURN_IF_ERROR(CopySparse(agent, copy));
   ASSIGN_OR_RETURN(const Dir job, AddTmpfs(root, "job", owner));
   RETURN_IF_ERROR(Checked(mount(nullptr, PathOf(job.fd()).c_str(), nullptr, MS_SHARED, nullptr),
@@ -73,17 +74,19 @@ class Gvisor final : public Occupant {
     RETURN_IF_ERROR(cell_.Build(starting));
     ASSIGN_OR_RETURN(FdPair stream, MakeSocketPair(SOCK_STREAM));
     ASSIGN_OR_RETURN(const Fd runsc, OpenPath(order_.program, O_PATH));
-    RETURN_IF_ERROR(cell_.Admit({.program = runsc,
+    RETURN_IF_ERROR(
+        cell_.Admit({.program = runsc,
                      .arguments = {"runsc", "--root=/state", "--ignore-cgroups", "--network=none",
                                    "--overlay2=none", "--file-access-mounts=exclusive",
                                    "--platform=" + order_.platform,
                                    fmt::format("--directfs={}", order_.directfs), "run",
-                                   "--bundle=/", "--pass-fd=3:3",  "sandbox"},
+                                   "--bundle=/", "--pass-fd=3:3", "sandbox"},
                      .fds = {stream.second.get()},
                      .capabilities = kAllCapabilities,
                      .heard = true,
                      .furnish = [&](const Dir& root) {
-                       return Furnish(root, cell_.instance().guest_program, cell_.first_host_id(), order_.platform == "kvm");
+                       return Furnish(root, cell_.instance().guest_program, cell_.first_host_id(),
+                                      order_.platform == "kvm");
                      }}));
     RETURN_IF_ERROR(files_.Prepare(order_.expected.disk));
     RETURN_IF_ERROR(cell_.process().AwaitBody());
