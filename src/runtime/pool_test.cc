@@ -59,8 +59,8 @@ class PoolTest : public testing::Test {
     loop_.poll();
   }
 
-  FakeRuntime runtime_;
   asio::io_context loop_;
+  FakeRuntime runtime_;
 };
 
 TEST_F(PoolTest, HandsEachSandboxOutOnceAndRefills) {
