@@ -52,7 +52,7 @@ void Prefetch(const char* path) {
   const Result<struct stat> info = Stat(file);
   if (!info || !S_ISREG(info->st_mode) || info->st_size > kMostBytes) return;
   // The mapping ends with the process.
-  (void)mmap(nullptr, info->st_size, PROT_READ, MAP_PRIVATE | MAP_POPULATE, file.get(), 0);
+  std::ignore = mmap(nullptr, info->st_size, PROT_READ, MAP_PRIVATE | MAP_POPULATE, file.get(), 0);
 }
 
 class Microvm final : public Habitat {

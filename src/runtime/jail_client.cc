@@ -113,8 +113,9 @@ Result<std::vector<std::string>> JailClient::ListLeftovers() const {
 }
 
 Task<> JailClient::Sweep(std::string instance) {
+  const wire::Sweep order{std::move(instance)};
   for (auto pause = 10ms;; pause = std::min(pause * 2, 10'000ms)) {
-    const Result<> swept = co_await Run(wire::Sweep{instance});
+    const Result<> swept = co_await Run(order);
     if (swept) co_return;
     LogIfError(Within("cannot remove the sandboxes of an earlier run", swept.error()));
     co_await Sleep(pause);

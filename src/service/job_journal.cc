@@ -88,7 +88,7 @@ Result<std::shared_ptr<Job>> RestoreJob(const JobRecord& record) {
     return Fail(Code::kInternal, "its record is damaged");
   }
 
-  const std::shared_ptr<Job> job = MakeJob(record.tenant, record.id, std::move(spec));
+  std::shared_ptr<Job> job = MakeJob(record.tenant, record.id, std::move(spec));
   // Its client has been told that it is lost, and may have run it again.
   const json::value* attached = fields->if_contains("attached");
   job->attached = attached != nullptr && *attached == true;

@@ -50,10 +50,11 @@ def test_the_default_limits(box):
 
 
 def test_usage_is_counted_for_each_step(box):
-    burn = "python3 -c 'import time\nwhile time.process_time() < 0.4: pass'"
-    result = box.run("sleep", "0.3", step=burn).ok().result
-    busy, idle = result["steps"]
-    assert busy["cpu_ms"] >= 350 > idle["cpu_ms"]
+    # A fixed amount of work, since only the host's clock tells how long a sandbox had the CPU.
+    burn = "i=0; while [ $i -lt 200000 ]; do i=$((i + 1)); done"
+    result = box.run("sleep", "0.3", step=["sleep 0", burn]).ok().result
+    _, busy, idle = result["steps"]
+    assert busy["cpu_ms"] > max(50, 2 * idle["cpu_ms"])
     assert idle["elapsed_ms"] >= 250
     assert result["usage"]["cpu_ms"] >= busy["cpu_ms"]
     assert result["usage"]["peak_memory_bytes"] > MIB
