@@ -112,10 +112,10 @@ Result<std::vector<std::string>> JailClient::ListLeftovers() const {
   return names;
 }
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): a coroutine must own its arguments.
 Task<> JailClient::Sweep(std::string instance) {
-  const wire::Sweep order{std::move(instance)};
   for (auto pause = 10ms;; pause = std::min(pause * 2, 10'000ms)) {
-    const Result<> swept = co_await Run(order);
+    const Result<> swept = co_await Run(wire::Sweep{instance});
     if (swept) co_return;
     LogIfError(Within("cannot remove the sandboxes of an earlier run", swept.error()));
     co_await Sleep(pause);
