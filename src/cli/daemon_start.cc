@@ -14,6 +14,7 @@
 #include "base/clock.h"
 #include "base/escape.h"
 #include "base/self.h"
+#include "base/signals.h"
 #include "base/text.h"
 #include "cli/text.h"
 #include "model/state_folder.h"
@@ -28,18 +29,6 @@ constexpr const char* kDaemonPath =
     "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 constexpr int kReadyDescriptor = 3;
 constexpr auto kStartTimeout = 30s;
-
-void ResetSignals() {
-  // By system call, since glibc refuses to touch the two signals that it keeps for itself. All
-  // zeros is the default action on every architecture.
-  constexpr std::array<uint64_t, 4> kDefaultAction{};
-  for (int number = 1; number < NSIG; ++number) {
-    syscall(SYS_rt_sigaction, number, kDefaultAction.data(), nullptr, sizeof(uint64_t));
-  }
-  sigset_t none;
-  sigemptyset(&none);
-  sigprocmask(SIG_SETMASK, &none, nullptr);
-}
 
 // Runs in a forked child, so it makes only async-signal-safe calls. The descriptors are all above
 // 2, and the one that may be overwritten goes last.

@@ -7,11 +7,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <array>
 #include <csignal>
 
 #include "base/escape.h"
 #include "base/self.h"
+#include "base/signals.h"
 #include "base/text.h"
 #include "wire/codec.h"
 
@@ -93,15 +93,7 @@ Result<> Execute(const Fd& program, const std::vector<std::string>& arguments,
     RETURN_IF_ERROR(
         Checked(dup2(sources[number].get(), static_cast<int>(number)), "cannot pass a descriptor"));
   }
-  sigset_t none;
-  sigemptyset(&none);
-  sigprocmask(SIG_SETMASK, &none, nullptr);
-  // By system call: glibc will not touch the two that it keeps for itself, which posix_spawn has
-  // left ignored. All zeros is the default action.
-  constexpr std::array<uint64_t, 4> kDefault{};
-  for (int number = 1; number < NSIG; ++number) {
-    syscall(SYS_rt_sigaction, number, kDefault.data(), nullptr, sizeof(uint64_t));
-  }
+  ResetSignals();
   fexecve(executable.get(), ExecList(arguments).data(), ExecList(variables).data());
   return FailErrno("cannot execute {}", arguments[0]);
 }

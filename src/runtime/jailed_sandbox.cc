@@ -15,7 +15,7 @@ constexpr auto kComplaintTimeout = 1s;
 
 }  // namespace
 
-json::object DescribeJail(const JailClient& /*jail*/, const ClassConfig& config) {
+json::object DescribeJail(const ClassConfig& config) {
   json::object profile{{"name", "hardened"},
                        {"namespaces", {"user", "mount", "pid", "network", "ipc", "uts", "cgroup"}},
                        {"host_ids", "private"},

@@ -66,6 +66,6 @@ class JailedSandbox : public Sandbox, public std::enable_shared_from_this<Jailed
 };
 
 // What the record says of the jail around every class.
-json::object DescribeJail(const JailClient& jail, const ClassConfig& config);
+json::object DescribeJail(const ClassConfig& config);
 
 }  // namespace bulkhead

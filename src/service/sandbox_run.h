@@ -40,8 +40,6 @@ class SandboxRun {
 
   // Safe to repeat. A Run that is under way gives kCancelled.
   void Stop();
-  // When an unconfirmed stop is overdue.
-  Clock::time_point stop_deadline() const { return stop_deadline_; }
   Sandbox& sandbox() { return *sandbox_; }
 
  private:
@@ -58,7 +56,7 @@ class SandboxRun {
   Job& job_;
   std::shared_ptr<Sandbox> sandbox_;
   std::shared_ptr<LogRelay> relay_;
-  Clock::time_point stop_deadline_ = kNoDeadline;
+  Clock::time_point stop_deadline_ = kNoDeadline;  // When an unconfirmed stop is overdue.
   uint64_t counted_cpu_microseconds_ = 0;
 };
 

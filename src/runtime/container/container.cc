@@ -35,7 +35,7 @@ class ContainerRuntime final : public Runtime {
  public:
   ContainerRuntime(Workshop workshop, const ClassConfig& config)
       : workshop_(workshop), config_(config) {
-    json::object profile = DescribeJail(workshop.jail, config);
+    json::object profile = DescribeJail(config);
     profile["seccomp"] = "allow list";
     if (HasOneId()) {
       profile["name"] = "reduced";

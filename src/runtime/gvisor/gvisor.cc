@@ -15,7 +15,7 @@ class GvisorRuntime final : public Runtime {
  public:
   GvisorRuntime(Workshop workshop, const GvisorConfig& config)
       : workshop_(workshop), config_(config) {
-    json::object profile = DescribeJail(workshop.jail, config);
+    json::object profile = DescribeJail(config);
     profile["seccomp"] = "runsc's own";
     profile["workload_faces"] = "the Sentry";
     record_["runtime"] = "gvisor";

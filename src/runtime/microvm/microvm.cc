@@ -34,7 +34,7 @@ class MicrovmRuntime final : public Runtime {
                           {"snapshots", config.snapshots},
                           {"disk_rate", config.disk_rate},
                           {"disk_iops", config.disk_iops}};
-    json::object profile = DescribeJail(shop_.workshop.jail, config);
+    json::object profile = DescribeJail(config);
     profile["seccomp"] = "allow list, and the VMM's own";
     profile["workload_faces"] = "a guest kernel";
     if (shop_.emulated()) profile["warning"] = "TCG is no security boundary";

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from support import DEADLINE, PROGRAMS, eventually
-from support.cli import Completed
+from support import PROGRAMS, eventually
+from support.cli import finish
 from support.host import loop_devices_below, processes_of
 
 
@@ -25,15 +25,8 @@ class Bench:
             stderr=subprocess.PIPE,
         )
 
-    def finish(self, process):
-        try:
-            stdout, stderr = process.communicate(timeout=DEADLINE)
-        finally:
-            process.terminate()
-        return Completed(process.returncode, stdout, stderr)
-
     def run(self, *arguments, **variables):
-        return self.finish(self.spawn(*arguments, **variables))
+        return finish(self.spawn(*arguments, **variables))
 
     def scenario(self, name, runs, **variables):
         done = self.run("--only", name, "--runs", str(runs), "--json", **variables)
@@ -133,7 +126,7 @@ def test_an_interrupt_stops_the_daemons(bench):
         assert len(bench.daemons()) == 2
     finally:
         process.send_signal(signal.SIGINT)
-    done = bench.finish(process)
+    done = finish(process)
     assert (done.status, done.stderr) == (130, b"")
 
 

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from support import DEADLINE, PROGRAMS, eventually, read_tree
-from support.cli import Completed
+from support import PROGRAMS, eventually, read_tree
+from support.cli import Completed, finish
 from support.host import loop_devices_below
 
 NOBODY = 65534
@@ -44,15 +44,8 @@ class Doctor:
             umask=0o077,
         )
 
-    def finish(self, process):
-        try:
-            stdout, stderr = process.communicate(timeout=DEADLINE)
-        finally:
-            process.terminate()
-        return Completed(process.returncode, stdout, stderr)
-
     def run(self, *arguments, **keywords):
-        return self.finish(self.spawn(*arguments, **keywords))
+        return finish(self.spawn(*arguments, **keywords))
 
     def report(self, **keywords):
         done = self.run("--json", **keywords)
@@ -158,4 +151,4 @@ def test_an_interrupt_stops_the_daemon(doctor):
         eventually(doctor.has_daemon, "the daemon to start")
     finally:
         process.send_signal(signal.SIGINT)
-    assert doctor.finish(process) == Completed(130, b"", b"")
+    assert finish(process) == Completed(130, b"", b"")

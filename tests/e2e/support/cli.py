@@ -6,7 +6,7 @@ import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from support import eventually, unique
+from support import DEADLINE, eventually, unique
 from support.api import Job
 
 
@@ -42,6 +42,15 @@ class Completed:
         assert message.startswith("bulkhead: ") and message.count("\n") == 1, message
         for word in words:
             assert word in message
+
+
+def finish(process):
+    """Waits for a process whose outputs are pipes, and ends it if it takes too long."""
+    try:
+        stdout, stderr = process.communicate(timeout=DEADLINE)
+    finally:
+        process.terminate()
+    return Completed(process.returncode, stdout, stderr)
 
 
 def flags(**options):
