@@ -173,7 +173,7 @@ def test_dev_is_minimal(container):
 
 def test_proc_is_masked_and_sys_is_empty(container):
     script = """cd /proc
-        for name in kcore keys timer_list sched_debug uptime; do
+        for name in kcore keys timer_list sched_debug cmdline kallsyms interrupts uptime; do
           test -n "$(head -c 1 $name 2>/dev/null | od -An)" && echo $name
         done"""
     assert container.sh(script, user="root").text == "uptime\n"
