@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <string>
 
 namespace bulkhead {
 
@@ -16,5 +17,8 @@ inline int64_t UnixMilliseconds() {
   const auto since_epoch = std::chrono::system_clock::now().time_since_epoch();
   return std::chrono::duration_cast<std::chrono::milliseconds>(since_epoch).count();
 }
+
+// RFC 3339, in UTC.
+std::string Timestamp(int64_t unix_milliseconds);
 
 }  // namespace bulkhead

@@ -124,4 +124,13 @@ std::string TerminalEscaper::Feed(std::string_view chunk) {
 
 std::string TerminalEscaper::Finish() { return EscapeLine(std::exchange(held_, {})); }
 
+std::string EscapedJsonString(std::string_view text) {
+  std::string json = "\"";
+  for (const char byte : EscapeLine(text)) {
+    if (byte == '"' || byte == '\\') json += '\\';
+    json += byte;
+  }
+  return json + '"';
+}
+
 }  // namespace bulkhead

@@ -15,6 +15,9 @@ std::string EscapeLine(std::string_view text);
 // EscapeLine in single quotes, shortened if long, for use inside an error message. Keeps errno.
 std::string Quoted(std::string_view text);
 
+// EscapeLine as a JSON string, for code that has no JSON library.
+std::string EscapedJsonString(std::string_view text);
+
 // Rewrites serialised JSON so that it is safe on a terminal and parses to the same value.
 // Bytes that are not UTF-8 become U+FFFD.
 std::string EscapeJsonText(std::string_view json);

@@ -2,21 +2,31 @@
 
 #include <unistd.h>
 
-#include <array>
-#include <ctime>
-
+#include "base/clock.h"
 #include "base/escape.h"
 
 namespace bulkhead {
+namespace {
 
-void WriteLogLine(std::string_view level, std::string_view message) {
-  const time_t now = time(nullptr);
-  tm utc{};
-  gmtime_r(&now, &utc);
-  std::array<char, 32> stamp{};
-  strftime(stamp.data(), stamp.size(), "%FT%TZ", &utc);
+bool as_json = false;
+
+std::string FormatLine(std::string_view level, std::string_view message, LogFields fields) {
+  const std::string time = Timestamp(UnixMilliseconds());
+  if (!as_json) return fmt::format("{} {} {}\n", time, level, EscapeLine(message));
+  std::string line = fmt::format(R"({{"time":"{}","level":"{}")", time, level);
+  for (const auto& [name, value] : fields) {
+    if (!value.empty()) line += fmt::format(R"(,"{}":{})", name, EscapedJsonString(value));
+  }
+  return line + fmt::format(",\"message\":{}}}\n", EscapedJsonString(message));
+}
+
+}  // namespace
+
+void LogAsJson() { as_json = true; }
+
+void WriteLogLine(std::string_view level, std::string_view message, LogFields fields) {
   // One write, so that lines from several threads and processes do not mix.
-  const std::string line = fmt::format("{} {} {}\n", stamp.data(), level, EscapeLine(message));
+  const std::string line = FormatLine(level, message, fields);
   [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, line.data(), line.size());
 }
 

@@ -3,13 +3,21 @@
 
 #include <fmt/core.h>
 
+#include <initializer_list>
 #include <string_view>
+#include <utility>
 
 #include "base/result.h"
 
 namespace bulkhead {
 
-void WriteLogLine(std::string_view level, std::string_view message);
+using LogFields = std::initializer_list<std::pair<std::string_view, std::string_view>>;
+
+// For the programs whose standard error is the server's log. Call it before starting a thread.
+void LogAsJson();
+
+// Only JSON has the fields, and leaves out those that are empty.
+void WriteLogLine(std::string_view level, std::string_view message, LogFields fields = {});
 
 template <typename... Args>
 void LogInfo(fmt::format_string<Args...> format, Args&&... args) {

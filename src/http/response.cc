@@ -15,15 +15,6 @@ void AppendWithoutControls(std::string& head, std::string_view text) {
   }
 }
 
-std::string JsonString(std::string_view text) {
-  std::string json = "\"";
-  for (const char byte : EscapeLine(text)) {
-    if (byte == '"' || byte == '\\') json += '\\';
-    json += byte;
-  }
-  return json + '"';
-}
-
 }  // namespace
 
 std::string StartHead(int status) {
@@ -73,8 +64,8 @@ int StatusFor(Code code) {
 }
 
 std::string ErrorBody(std::string_view code, std::string_view message) {
-  return fmt::format("{{\"error\":{{\"code\":{},\"message\":{}}}}}\n", JsonString(code),
-                     JsonString(message));
+  return fmt::format("{{\"error\":{{\"code\":{},\"message\":{}}}}}\n", EscapedJsonString(code),
+                     EscapedJsonString(message));
 }
 
 }  // namespace bulkhead::http
