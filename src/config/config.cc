@@ -16,14 +16,17 @@ namespace {
 constexpr size_t kMaxFileBytes = kMiB;
 constexpr ptrdiff_t kMaxDotsInLine = 256;
 
+constexpr std::string_view kTenantsSection = "tenants";
+
 // Whether `name` lies somewhere inside `section`.
 bool IsInside(std::string_view name, std::string_view section) {
   return name.starts_with(section) && name.substr(section.size()).starts_with('.');
 }
 
 bool IsSection(std::string_view name) {
-  return std::ranges::any_of(Settings(),
-                             [&](const Setting& setting) { return IsInside(setting.name, name); });
+  return name == kTenantsSection || std::ranges::any_of(Settings(), [&](const Setting& setting) {
+           return IsInside(setting.name, name);
+         });
 }
 
 std::string_view LastPart(std::string_view name) { return name.substr(name.rfind('.') + 1); }
@@ -31,6 +34,7 @@ std::string_view LastPart(std::string_view name) { return name.substr(name.rfind
 // A key that is right but stands in the wrong section wins over one that is spelt alike.
 std::string_view NearestKey(std::string_view name, bool is_table) {
   std::vector<std::string_view> known;
+  if (is_table) known.push_back(kTenantsSection);
   for (const Setting& setting : Settings()) {
     if (!is_table && LastPart(setting.name) == LastPart(name)) return setting.name;
     known.push_back(is_table ? setting.name.substr(0, setting.name.rfind('.')) : setting.name);
@@ -71,6 +75,49 @@ Failure AtLine(std::string_view file_name, size_t line, Error error) {
   return Within(fmt::format("{}:{}", EscapeLine(file_name), line), std::move(error));
 }
 
+// Dates and times become null, which no key takes.
+json::value JsonOf(const toml::node& node) {
+  if (const auto* text = node.as_string()) return json::string(text->get());
+  if (const auto* flag = node.as_boolean()) return flag->get();
+  if (const auto* array = node.as_array()) {
+    json::array list;
+    for (const toml::node& entry : *array) list.push_back(JsonOf(entry));
+    return list;
+  }
+  if (const auto* table = node.as_table()) {
+    json::object fields;
+    for (const auto& [key, value] : *table) fields[key.str()] = JsonOf(value);
+    return fields;
+  }
+  if (const auto* integer = node.as_integer()) return integer->get();
+  if (const auto* real = node.as_floating_point()) return real->get();
+  return nullptr;
+}
+
+Result<> ApplyTenants(const toml::table& tenants, std::string_view file_name, Config& config) {
+  for (const auto& [name, section] : tenants) {
+    const auto refuse = [&](const toml::key& at, const Error& error) {
+      return AtLine(file_name, at.source().begin.line,
+                    Within("tenants." + EscapeLine(name.str()), error).error());
+    };
+    if (const Result<> valid = ValidateTenantName(name.str()); !valid) {
+      return refuse(name, valid.error());
+    }
+    if (!section.is_table()) {
+      return refuse(name, {Code::kInvalid, "each tenant is a section; write [tenants.NAME]"});
+    }
+    const TenantId tenant{std::string(name.str())};
+    TenantPolicy& policy = config.tenants[tenant] = DefaultPolicy(tenant);
+    for (const auto& [key, node] : *section.as_table()) {
+      if (const Result<> set = SetPolicyKey(policy, key.str(), JsonOf(node)); !set) {
+        return refuse(key, set.error());
+      }
+    }
+    if (const Result<> valid = Validate(policy); !valid) return refuse(name, valid.error());
+  }
+  return {};
+}
+
 Result<> ApplyTable(const toml::table& table, const std::string& prefix, std::string_view file_name,
                     Config& config) {
   for (const auto& [key, node] : table) {
@@ -78,7 +125,9 @@ Result<> ApplyTable(const toml::table& table, const std::string& prefix, std::st
     const bool is_plain = !key.empty() && !key.str().contains('.');
     const std::string name =
         prefix + (is_plain ? std::string(key.str()) : fmt::format("\"{}\"", key.str()));
-    if (node.is_table() && IsSection(name)) {
+    if (node.is_table() && name == kTenantsSection) {
+      RETURN_IF_ERROR(ApplyTenants(*node.as_table(), file_name, config));
+    } else if (node.is_table() && IsSection(name)) {
       RETURN_IF_ERROR(ApplyTable(*node.as_table(), name + ".", file_name, config));
     } else if (Result<> applied = ApplyEntry(name, node, config); !applied) {
       return AtLine(file_name, key.source().begin.line, applied.error());
@@ -133,6 +182,14 @@ Result<Config> ParseConfig(std::string_view text, std::string_view file_name) {
   ASSIGN_OR_RETURN(const toml::table document, ParseToml(text, file_name));
   Config config;
   RETURN_IF_ERROR(ApplyTable(document, "", file_name, config));
+  if (config.tls_cert.empty() != config.tls_key.empty()) {
+    return AtLine(file_name, document["server"].node()->source().begin.line,
+                  {Code::kInvalid, "server.tls_cert and server.tls_key need each other"});
+  }
+  for (std::string* path : {&config.tls_cert, &config.tls_key}) {
+    if (path->empty() || path->starts_with('/')) continue;
+    path->insert(0, file_name.substr(0, file_name.rfind('/') + 1));
+  }
   return config;
 }
 

@@ -3,11 +3,13 @@
 
 #include <chrono>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
 
 #include "base/result.h"
+#include "config/tenant_policy.h"
 #include "model/units.h"
 
 namespace bulkhead {
@@ -45,21 +47,33 @@ struct Config {
   std::optional<uint64_t> capacity_millicpus;
   std::optional<uint64_t> capacity_memory;
   std::optional<uint64_t> capacity_disk;
+  std::optional<uint64_t> interactive_millicpus;
+  std::optional<uint64_t> interactive_memory;
 
   // [storage]
   uint64_t layer_cache = 20 * kGiB;
   uint64_t min_free_disk = 2 * kGiB;
   uint64_t max_input = 4 * kGiB;  // Of an uploaded archive, and of what it unpacks to.
   uint64_t max_input_files = 200'000;
+  // Empty: for ever.
+  std::optional<std::chrono::milliseconds> retention = std::chrono::days(7);
+  std::optional<std::chrono::milliseconds> audit_retention = std::chrono::days(90);
 
-  // [server]. Both are above zero.
+  // [server]. The first two are above zero.
   std::chrono::milliseconds idle_exit = std::chrono::minutes(5);
   std::chrono::milliseconds stop_timeout = std::chrono::seconds(10);
+  std::chrono::milliseconds drain_timeout = std::chrono::seconds(30);
+  // Both or neither. A relative path in the file counts from its folder.
+  std::string tls_cert;
+  std::string tls_key;
 
   // [runtime.NAME]
   ClassConfig container;
   GvisorConfig gvisor;
   MicrovmConfig microvm;
+
+  // [tenants.NAME]
+  std::map<TenantId, TenantPolicy> tenants;
 
   bool operator==(const Config&) const = default;
 };

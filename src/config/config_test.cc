@@ -99,8 +99,7 @@ TEST(ConfigTest, NamesTheLineAndTheCauseOfEachMistake) {
 
 TEST(ConfigTest, RefusesWhatThisVersionWouldNotEnforce) {
   for (const char* text :
-       {"[tenants.acme]", "[egress]", "[services.billing]", "[templates.a]", "server.domain = 'a'",
-        "server.tls_cert = 'a'", "server.tls_key = 'a'", "storage.retention = 1"}) {
+       {"[egress]", "[services.billing]", "[templates.a]", "server.domain = 'a'"}) {
     EXPECT_THAT(ErrorOf(Parse(text)),
                 AllOf(StartsWith("c.toml:1: "), HasSubstr("is not supported by this version")));
   }

@@ -56,39 +56,39 @@ Result<std::string> Program(std::string_view text) {
 
 template <uint64_t kLeast>
 Result<uint64_t> SizeFrom(std::string_view text) {
-  ASSIGN_OR_RETURN(const uint64_t size, ParseSize(text));
-  if (size < kLeast) {
-    return Fail(Code::kInvalid, "{} is less than {}; a bare number is bytes", Quoted(text),
-                FormatSize(kLeast));
-  }
-  return size;
+  return ParseSizeFrom(text, kLeast);
 }
 
 template <uint64_t kLeast, uint64_t kMost>
 Result<uint64_t> CountBetween(std::string_view text) {
-  const Result<uint64_t> count = ParseCount(text);
-  if (count && *count >= kLeast && *count <= kMost) return *count;
-  return Fail(Code::kInvalid, "{} is not a whole number from {} to {}", Quoted(text), kLeast,
-              kMost);
+  return ParseCountBetween(text, kLeast, kMost);
 }
 
-Result<uint64_t> Millicpus(std::string_view text) {
-  Limits limits;
-  RETURN_IF_ERROR(SetLimit(limits, "cpus", text));
-  return limits.millicpus;
+Result<std::optional<std::chrono::milliseconds>> SpanOrNever(std::string_view text) {
+  if (text == "never") return std::nullopt;
+  const Result<std::chrono::milliseconds> span = ParseTimeout(text);
+  if (span) return *span;
+  return Fail(Code::kInvalid, R"({}; "never" keeps everything)", span.error().message);
 }
 
 // To add a key: a field in Config, a row here, and a row in docs/configuration.md.
 constexpr auto kSettings = std::to_array<Setting>({
-    {"capacity.cpus", Set<&Config::capacity_millicpus, Millicpus>},
+    {"capacity.cpus", Set<&Config::capacity_millicpus, ParseCpus>},
     {"capacity.memory", Set<&Config::capacity_memory, SizeFrom<6 * kMiB>>},
     {"capacity.disk", Set<&Config::capacity_disk, SizeFrom<kMiB>>},
+    {"capacity.interactive_cpus", Set<&Config::interactive_millicpus, ParseCpusOrZero>},
+    {"capacity.interactive_memory", Set<&Config::interactive_memory, ParseSize>},
     {"storage.layer_cache", Set<&Config::layer_cache, ParseSize>},
     {"storage.min_free_disk", Set<&Config::min_free_disk, ParseSize>},
     {"storage.max_input", Set<&Config::max_input, SizeFrom<kKiB>>},
     {"storage.max_input_files", Set<&Config::max_input_files, CountBetween<1, 10'000'000>>},
+    {"storage.retention", Set<&Config::retention, SpanOrNever>},
+    {"storage.audit_retention", Set<&Config::audit_retention, SpanOrNever>},
     {"server.idle_exit", Set<&Config::idle_exit, ParseTimeout>},
     {"server.stop_timeout", Set<&Config::stop_timeout, ParseTimeout>},
+    {"server.drain_timeout", Set<&Config::drain_timeout, ParseDuration>},
+    {"server.tls_cert", Set<&Config::tls_cert, Line>},
+    {"server.tls_key", Set<&Config::tls_key, Line>},
     {"runtime.container.pool",
      SetIn<&Config::container, &ClassConfig::pool, CountBetween<0, 1024>>},
     {"runtime.container.apparmor_profile",
@@ -120,12 +120,8 @@ constexpr auto kSettings = std::to_array<Setting>({
 constexpr auto kPlanned = std::to_array<std::string_view>({
     "egress",
     "server.domain",
-    "server.tls_cert",
-    "server.tls_key",
     "services",
-    "storage.retention",
     "templates",
-    "tenants",
 });
 
 }  // namespace
@@ -133,5 +129,15 @@ constexpr auto kPlanned = std::to_array<std::string_view>({
 std::span<const Setting> Settings() { return kSettings; }
 
 bool IsPlanned(std::string_view name) { return std::ranges::count(kPlanned, name) > 0; }
+
+Result<uint64_t> ParseCpus(std::string_view text) {
+  Limits limits;
+  RETURN_IF_ERROR(SetLimit(limits, "cpus", text));
+  return limits.millicpus;
+}
+
+Result<uint64_t> ParseCpusOrZero(std::string_view text) {
+  return ParseNumber(text) == 0.0 ? 0 : ParseCpus(text);
+}
 
 }  // namespace bulkhead

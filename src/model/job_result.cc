@@ -1,21 +1,11 @@
 #include "model/job_result.h"
 
-#include <array>
-#include <ctime>
+#include "base/clock.h"
 
 namespace bulkhead {
 namespace {
 
 json::value OrNull(std::optional<int> number) { return number ? json::value(*number) : nullptr; }
-
-std::string Timestamp(int64_t unix_milliseconds) {
-  const time_t seconds = unix_milliseconds / 1000;
-  tm utc{};
-  gmtime_r(&seconds, &utc);
-  std::array<char, 32> text{};
-  strftime(text.data(), text.size(), "%FT%T", &utc);
-  return fmt::format("{}.{:03}Z", text.data(), unix_milliseconds % 1000);
-}
 
 json::object ToJson(const StepResult& step) {
   return {{"command", json::array(step.command.begin(), step.command.end())},
@@ -37,6 +27,10 @@ json::object ToJson(const Artifact& artifact) {
 
 json::object ToJson(const RejectedEntry& entry) {
   return {{"path", entry.path}, {"reason", entry.reason}};
+}
+
+json::object ToJson(const Waiting& waiting) {
+  return {{"reason", waiting.reason}, {"message", waiting.message}};
 }
 
 json::object ToJson(const Error& error) {
@@ -64,6 +58,8 @@ json::object ToJson(const JobResult& result) {
   object["tenant"] = result.tenant.text;
   object["generation"] = result.generation;
   object["state"] = Name(result.state);
+  object["queue"] = Name(result.queue);
+  object["waiting"] = OrNull(result.waiting);
   object["outcome"] = result.outcome ? json::value(Name(*result.outcome)) : nullptr;
   object["exit_code"] = OrNull(result.ended.exit_code);
   object["signal"] = OrNull(result.ended.signal);

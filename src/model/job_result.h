@@ -69,11 +69,19 @@ struct Timings {
   double total = 0;
 };
 
+// Why a job is still queued.
+struct Waiting {
+  std::string_view reason;  // A word for programs.
+  std::string message;
+};
+
 struct JobResult {
   JobId id;
   TenantId tenant;
   uint32_t generation = 1;
   JobState state = JobState::kQueued;
+  Queue queue = Queue::kInteractive;
+  std::optional<Waiting> waiting;
   std::optional<Outcome> outcome;
   Termination ended;
   std::optional<Error> error;  // Why, whenever the reason is Bulkhead's to tell.

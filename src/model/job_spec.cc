@@ -206,6 +206,11 @@ Result<RuntimeClass> ParseRuntimeClass(std::string_view name) {
   return static_cast<RuntimeClass>(found - kRuntimeNames.begin());
 }
 
+Result<Queue> ParseQueue(std::string_view name) {
+  if (const std::optional<Queue> queue = FindByName<Queue>(kQueueNames, name)) return *queue;
+  return Fail(Code::kInvalid, "{} is neither interactive nor batch", Quoted(name));
+}
+
 bool IsDigest(std::string_view text) {
   return text.size() == 71 && text.starts_with("sha256:") &&
          text.find_first_not_of("0123456789abcdef", 7) == std::string_view::npos;
@@ -242,11 +247,11 @@ Result<> Validate(const JobSpec& spec) {
 
 Result<JobSpec> ParseJobSpec(const json::value& body) {
   if (!body.is_object()) return Fail(Code::kInvalid, "a job must be a JSON object");
-  RETURN_IF_ERROR(
-      RefuseUnknownFields(body.get_object(), "",
-                          {"image", "runtime", "input", "files", "prepare", "steps", "command",
-                           "env", "user", "workdir", "collect", "publish", "stdin", "retries",
-                           "labels", "limits", "allow", "services", "queue"}));
+  RETURN_IF_ERROR(RefuseUnknownFields(
+      body.get_object(), "",
+      {"image",  "runtime", "input",   "files",    "prepare", "steps",        "command",
+       "env",    "user",    "workdir", "collect",  "publish", "stdin",        "retries",
+       "labels", "limits",  "allow",   "services", "queue",   "queue_timeout"}));
   const FieldReader fields(body.get_object(), "");
   JobSpec spec;
   RETURN_IF_ERROR(fields.Read("image", spec.image));
@@ -264,8 +269,8 @@ Result<JobSpec> ParseJobSpec(const json::value& body) {
   RETURN_IF_ERROR(fields.Read("labels", spec.labels));
   RETURN_IF_ERROR(fields.RequireNone("allow"));
   RETURN_IF_ERROR(fields.RequireNone("services"));
-  if (fields.Find("queue") != nullptr)
-    return fields.MustBe("queue", "absent: this version has one queue");
+  RETURN_IF_ERROR(fields.Read("queue", spec.queue, ParseQueue));
+  RETURN_IF_ERROR(fields.Read("queue_timeout", spec.queue_timeout, ParseTimeout));
   if (const json::value* publish = fields.Find("publish")) {
     if (*publish != "always") return fields.MustBe("publish", "\"always\" or absent");
     spec.publish_always = true;
@@ -303,6 +308,9 @@ json::object ToJson(const JobSpec& spec) {
   if (spec.publish_always) object["publish"] = "always";
   if (spec.open_stdin) object["stdin"] = true;
   if (spec.retries > 0) object["retries"] = spec.retries;
+  if (spec.queue != Queue::kInteractive) object["queue"] = Name(spec.queue);
+  if (spec.queue_timeout)
+    object["queue_timeout"] = fmt::format("{}ms", spec.queue_timeout->count());
   Put(object, "labels", spec.labels);
   object["limits"] = ToJson(spec.limits);
   return object;

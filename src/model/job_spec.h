@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/result.h"
+#include "model/job_state.h"
 #include "model/json.h"
 #include "model/limits.h"
 
@@ -17,6 +18,7 @@ enum class RuntimeClass : uint8_t { kContainer, kGvisor, kMicrovm };
 
 std::string_view Name(RuntimeClass runtime);
 Result<RuntimeClass> ParseRuntimeClass(std::string_view name);
+Result<Queue> ParseQueue(std::string_view name);
 
 using Variables = std::map<std::string, std::string>;
 using Labels = std::map<std::string, std::string>;
@@ -49,6 +51,8 @@ struct JobSpec {
   bool publish_always = false;
   bool open_stdin = false;
   uint32_t retries = 0;
+  Queue queue = Queue::kInteractive;
+  std::optional<std::chrono::milliseconds> queue_timeout;
   Labels labels;
   Limits limits;
 

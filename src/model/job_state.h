@@ -23,6 +23,8 @@ enum class Outcome : uint8_t {
   kError,
 };
 
+enum class Queue : uint8_t { kInteractive, kBatch };
+
 // These names are stored and scripted against.
 constexpr std::array<std::string_view, 5> kJobStateNames{"queued", "running", "stopping",
                                                          "quarantined", "finished"};
@@ -30,6 +32,9 @@ constexpr std::array<std::string_view, 9> kOutcomeNames{
     "succeeded",    "failed",    "prepare_failed", "timed_out", "out_of_memory",
     "output_limit", "cancelled", "lost",           "error"};
 
+constexpr std::array<std::string_view, 2> kQueueNames{"interactive", "batch"};
+
+inline std::string_view Name(Queue queue) { return kQueueNames[std::to_underlying(queue)]; }
 inline std::string_view Name(JobState state) { return kJobStateNames[std::to_underlying(state)]; }
 inline std::string_view Name(Outcome outcome) { return kOutcomeNames[std::to_underlying(outcome)]; }
 

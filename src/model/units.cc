@@ -135,4 +135,19 @@ std::string FormatDuration(std::chrono::milliseconds span) {
   return text.empty() ? "0s" : text;
 }
 
+std::string FormatCpus(uint64_t millicpus) { return fmt::format("{}", Cpus(millicpus)); }
+
+Result<uint64_t> ParseCountBetween(std::string_view text, uint64_t least, uint64_t most) {
+  const Result<uint64_t> count = ParseCount(text);
+  if (count && *count >= least && *count <= most) return *count;
+  return Fail(Code::kInvalid, "{} is not a whole number from {} to {}", Quoted(text), least, most);
+}
+
+Result<uint64_t> ParseSizeFrom(std::string_view text, uint64_t least) {
+  ASSIGN_OR_RETURN(const uint64_t size, ParseSize(text));
+  if (size >= least) return size;
+  return Fail(Code::kInvalid, "{} is less than {}; a bare number is bytes", Quoted(text),
+              FormatSize(least));
+}
+
 }  // namespace bulkhead

@@ -22,9 +22,14 @@ Result<std::chrono::milliseconds> ParseDuration(std::string_view text);
 // A plain decimal such as "0.5".
 Result<double> ParseNumber(std::string_view text);
 Result<uint64_t> ParseCount(std::string_view text);
+Result<uint64_t> ParseCountBetween(std::string_view text, uint64_t least, uint64_t most);
+Result<uint64_t> ParseSizeFrom(std::string_view text, uint64_t least);
+
+inline double Cpus(uint64_t millicpus) { return static_cast<double>(millicpus) / 1000; }
 
 // For messages: "1.5 GiB" and "1h30m".
 std::string FormatSize(uint64_t bytes);
+std::string FormatCpus(uint64_t millicpus);
 std::string FormatDuration(std::chrono::milliseconds span);
 
 }  // namespace bulkhead
