@@ -1,3 +1,3 @@
-bulkhead_library(control admission.cc lifecycle.cc LINKS base model)
+bulkhead_library(control ledger.cc lifecycle.cc scheduler.cc LINKS base model)
 
-bulkhead_test(control_test admission_test.cc lifecycle_test.cc LINKS control)
+bulkhead_test(control_test lifecycle_test.cc LINKS control)

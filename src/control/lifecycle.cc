@@ -97,6 +97,18 @@ Lifecycle::Actions Lifecycle::On(const Restarted& /*event*/) {
   return {{state_ == JobState::kQueued ? Action::kEnqueue : Action::kStop}};
 }
 
+Lifecycle::Actions Lifecycle::On(const Dropped& event) {
+  if (state_ != JobState::kQueued) return {};
+  outcome_ = event.outcome;
+  return {{Action::kDequeue}, Finish(false)};
+}
+
+Lifecycle::Actions Lifecycle::On(const Released& /*event*/) {
+  if (state_ != JobState::kQuarantined) return {};
+  if (outcome_ != Outcome::kCancelled) outcome_ = Outcome::kLost;
+  return {{Action::kRelease}, Finish(false)};
+}
+
 bool Lifecycle::AwaitsStop() const {
   return state_ == JobState::kQuarantined || (state_ == JobState::kStopping && !importing_);
 }

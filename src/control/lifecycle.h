@@ -35,7 +35,7 @@ struct Action {
   bool operator==(const Action&) const = default;
 };
 
-// Nothing is imported, released or finished before the stop is confirmed. An event of another
+// Only Released frees or finishes a job whose stop is not confirmed. An event of another
 // generation, a duplicate and a late event change nothing and return no actions.
 class Lifecycle {
  public:
@@ -68,8 +68,14 @@ class Lifecycle {
   // A new daemon takes up a stored job. Unless the job is queued or finished, the caller first
   // restores its reservation. It will be lost, and so perhaps retried, or cancelled.
   struct Restarted {};
-  using Event =
-      std::variant<Admitted, Ended, Cancelled, StopConfirmed, StopOverdue, Imported, Restarted>;
+  // A queued job is given up: it has waited too long, or can no longer be allowed to run.
+  struct Dropped {
+    Outcome outcome;
+  };
+  // The operator gives up on a quarantined job's stop. It is neither published nor run again.
+  struct Released {};
+  using Event = std::variant<Admitted, Ended, Cancelled, StopConfirmed, StopOverdue, Imported,
+                             Restarted, Dropped, Released>;
 
   // A job just accepted, which the caller has stored and enqueued.
   explicit Lifecycle(Policy policy) : policy_(policy) {}
@@ -95,6 +101,8 @@ class Lifecycle {
   Actions On(const StopOverdue& event);
   Actions On(const Imported& event);
   Actions On(const Restarted& event);
+  Actions On(const Dropped& event);
+  Actions On(const Released& event);
 
   bool AwaitsStop() const;
   bool WantsImport() const;
