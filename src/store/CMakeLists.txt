@@ -1,8 +1,9 @@
-find_package(SQLite3 3.37 REQUIRED)
+find_package(SQLite3 3.38 REQUIRED)
 
 bulkhead_library(store digest.cc sync_tree.cc LINKS base OpenSSL::Crypto)
 bulkhead_library(store_records
-  catalog_records.cc database.cc job_records.cc migrate.cc records.cc write_ahead_log.cc
+  catalog_records.cc database.cc job_records.cc migrate.cc records.cc scrubbing_vfs.cc
+  tenant_records.cc write_ahead_log.cc
   LINKS base model SQLite::SQLite3)
 bulkhead_library(store_async storage.cc store.cc LINKS loop store store_records wire)
 

@@ -1,4 +1,4 @@
-// The queries of Records for inputs, layers, images and tokens.
+// The queries of Records for inputs, layers and images.
 #include "store/database.h"
 #include "store/records.h"
 
@@ -7,19 +7,27 @@ namespace {
 
 // These read the columns in the order of schema.h.
 InputRecord ReadInput(const Row& row) {
-  return {{row.Text(0)}, row.Text(1), row.Text(2), row.Unsigned(3)};
+  return {{row.Text(0)}, row.Text(1), row.Text(2), row.Unsigned(3), row.Integer(4)};
 }
 LayerRecord ReadLayer(const Row& row) {
   return {{row.Text(0)}, row.Text(1), row.Text(2), row.Unsigned(3), row.Integer(4), row.Text(5)};
 }
 ImageRecord ReadImage(const Row& row) { return {row.Text(0), row.Text(1), row.Unsigned(2)}; }
-TokenRecord ReadToken(const Row& row) { return {row.Text(0), {row.Text(1)}, row.Text(2)}; }
 
 }  // namespace
 
 Result<> Records::PutInput(const InputRecord& input) {
-  return database_->Run("REPLACE INTO inputs VALUES (?, ?, ?, ?)",
-                        {input.tenant, input.archive_digest, input.content_digest, input.size});
+  // REPLACE would go around the trigger that keeps `stored`.
+  RETURN_IF_ERROR(DeleteInput(input.tenant, input.archive_digest));
+  return database_->Run(
+      "INSERT INTO inputs VALUES (?, ?, ?, ?, ?)",
+      {input.tenant, input.archive_digest, input.content_digest, input.size, input.last_used});
+}
+
+Result<> Records::TouchInput(const TenantId& tenant, std::string_view archive_digest,
+                             int64_t last_used) {
+  return database_->Run("UPDATE inputs SET last_used = ? WHERE tenant = ? AND archive_digest = ?",
+                        {last_used, tenant, archive_digest});
 }
 
 Result<> Records::DeleteInput(const TenantId& tenant, std::string_view archive_digest) {
@@ -79,27 +87,6 @@ Result<std::optional<ImageRecord>> Records::GetImage(std::string_view name) cons
 
 Result<std::vector<ImageRecord>> Records::ListImages() const {
   return database_->All(ReadImage, "SELECT * FROM images ORDER BY name");
-}
-
-Result<> Records::InsertToken(const TokenRecord& token) {
-  return database_->Run("INSERT INTO tokens VALUES (?, ?, ?)",
-                        {token.id, token.tenant, token.hash});
-}
-
-Result<> Records::DeleteToken(std::string_view id) {
-  return database_->Run("DELETE FROM tokens WHERE id = ?", {id});
-}
-
-Result<std::optional<TokenRecord>> Records::GetToken(std::string_view id) const {
-  return database_->One(ReadToken, "SELECT * FROM tokens WHERE id = ?", {id});
-}
-
-Result<std::optional<TokenRecord>> Records::FindTokenByHash(std::string_view hash) const {
-  return database_->One(ReadToken, "SELECT * FROM tokens WHERE hash = ?", {hash});
-}
-
-Result<std::vector<TokenRecord>> Records::ListTokens() const {
-  return database_->All(ReadToken, "SELECT * FROM tokens ORDER BY id");
 }
 
 }  // namespace bulkhead

@@ -5,6 +5,7 @@
 #include "base/escape.h"
 #include "base/log.h"
 #include "base/rollback.h"
+#include "store/scrubbing_vfs.h"
 
 namespace bulkhead {
 namespace {
@@ -37,7 +38,8 @@ Result<std::unique_ptr<Database>> Database::Open(const std::string& path, Access
   const int flags =
       access == Access::kWrite ? SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE : SQLITE_OPEN_READONLY;
   sqlite3* handle = nullptr;
-  const int status = sqlite3_open_v2(path.c_str(), &handle, flags | SQLITE_OPEN_NOMUTEX, nullptr);
+  const int status =
+      sqlite3_open_v2(path.c_str(), &handle, flags | SQLITE_OPEN_NOMUTEX, ScrubbingVfs());
   std::unique_ptr<Database> database(new Database(handle, path));
   if (status != SQLITE_OK && path.size() > kMaxPathBytes) {
     return Fail(Code::kInvalid,

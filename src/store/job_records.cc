@@ -1,6 +1,7 @@
 // The queries of Records for jobs, their labels and their artifacts.
 #include <algorithm>
 
+#include "base/clock.h"
 #include "base/escape.h"
 #include "store/database.h"
 #include "store/records.h"
@@ -14,7 +15,7 @@ using Sequence = std::optional<int64_t>;
 std::string SelectJobs(std::string_view clauses) {
   return fmt::format(
       "SELECT tenant, id, spec, image_digest, idempotency_key, request_hash, state, generation, "
-      "instance, summary, result FROM jobs {}",
+      "instance, summary, result, finished_at, size FROM jobs {}",
       clauses);
 }
 
@@ -31,7 +32,18 @@ JobRecord ReadJob(const Row& row) {
                        .generation = static_cast<uint32_t>(row.Integer(7)),
                        .instance = row.Text(8),
                        .summary = row.Text(9),
-                       .result = row.Text(10)}};
+                       .result = row.Text(10),
+                       .finished_at = row.Integer(11),
+                       .size = row.Unsigned(12)}};
+}
+
+FinishedJob ReadFinishedJob(const Row& row) {
+  return {{row.Text(0)}, {row.Text(1)}, row.Unsigned(2), row.Integer(3)};
+}
+
+int64_t UnixMicroseconds() {
+  const auto since_epoch = std::chrono::system_clock::now().time_since_epoch();
+  return std::chrono::duration_cast<std::chrono::microseconds>(since_epoch).count();
 }
 
 Artifact ReadArtifact(const Row& row) { return {row.Text(0), row.Unsigned(1), row.Text(2)}; }
@@ -83,17 +95,18 @@ Result<Sequence> NewestMatch(Database& database, const JobQuery& query, int64_t 
 
 Result<> FillPage(Database& database, const JobQuery& query, JobPage& page) {
   int64_t previous = std::max<int64_t>(query.after.value_or(INT64_MAX), 0);
-  for (size_t bytes = 0;; bytes += page.summaries.back().size()) {
+  for (size_t bytes = 0;; bytes += page.summaries.empty() ? 0 : page.summaries.back().size()) {
     ASSIGN_OR_RETURN(const Sequence match, NewestMatch(database, query, previous - 1));
     if (!match) return {};
     if (page.summaries.size() >= query.limit || bytes >= kMaxPageBytes) {
       page.next = previous;
       return {};
     }
-    ASSIGN_OR_RETURN(
-        auto summary,
-        database.One(FirstText, "SELECT summary FROM jobs WHERE sequence = ?", {*match}));
-    page.summaries.push_back(std::move(summary).value_or(""));
+    RETURN_IF_ERROR(database.Run("SELECT id, summary FROM jobs WHERE sequence = ?", {*match},
+                                 [&](const Row& row) {
+                                   page.ids.push_back({row.Text(0)});
+                                   page.summaries.push_back(row.Text(1));
+                                 }));
     previous = *match;
   }
 }
@@ -103,11 +116,13 @@ Result<> FillPage(Database& database, const JobQuery& query, JobPage& page) {
 Result<> Records::InsertJob(const JobRecord& job, const Labels& labels) {
   const JobProgress& progress = job.progress;
   RETURN_IF_ERROR(database_->Run(
-      "INSERT INTO jobs (tenant, id, spec, image_digest, idempotency_key, request_hash, state, "
-      "generation, instance, summary, result) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-      {job.tenant, job.id, job.spec, job.image_digest, job.idempotency_key, job.request_hash,
-       Name(progress.state), progress.generation, progress.instance, progress.summary,
-       progress.result}));
+      "INSERT INTO jobs (sequence, tenant, id, spec, image_digest, idempotency_key, request_hash, "
+      "state, generation, instance, summary, result) VALUES "
+      "(max(?, coalesce((SELECT max(sequence) FROM jobs), 0) + 1), ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, "
+      "?)",
+      {UnixMicroseconds(), job.tenant, job.id, job.spec, job.image_digest, job.idempotency_key,
+       job.request_hash, Name(progress.state), progress.generation, progress.instance,
+       progress.summary, progress.result}));
   for (const auto& [name, value] : labels) {
     // Rows of `labels` have no rowid, so the last one stays the job's.
     RETURN_IF_ERROR(database_->Run(
@@ -122,10 +137,10 @@ Result<> Records::UpdateJob(const TenantId& tenant, const JobId& id, const JobPr
   ASSIGN_OR_RETURN(const Sequence job, FindSequence(*database_, tenant, id));
   if (!job) return Fail(Code::kNotFound, "there is no job {}", Quoted(id.text));
   RETURN_IF_ERROR(database_->Run(
-      "UPDATE jobs SET state = ?, generation = ?, instance = ?, summary = ?, result = ? "
-      "WHERE sequence = ?",
+      "UPDATE jobs SET state = ?, generation = ?, instance = ?, summary = ?, result = ?, "
+      "finished_at = ?, size = ? WHERE sequence = ?",
       {Name(progress.state), progress.generation, progress.instance, progress.summary,
-       progress.result, *job}));
+       progress.result, progress.finished_at, progress.size, *job}));
   RETURN_IF_ERROR(DeleteArtifacts(*database_, tenant, *job));
   for (const Artifact& artifact : artifacts) {
     RETURN_IF_ERROR(database_->Run(
@@ -178,6 +193,32 @@ Result<std::vector<JobRecord>> Records::ListUnfinishedJobs() const {
                                    "UNION ALL SELECT sequence FROM jobs WHERE state > ?1) "
                                    "ORDER BY sequence"),
                         {Name(JobState::kFinished)});
+}
+
+Result<std::vector<FinishedJob>> Records::ListJobsFinishedBefore(int64_t time, int64_t after,
+                                                                 size_t limit) const {
+  // A job that finished before then was inserted before then, which ends the scan early.
+  return database_->All(ReadFinishedJob,
+                        "SELECT tenant, id, size, sequence FROM jobs NOT INDEXED "
+                        "WHERE sequence > ?2 AND sequence < ?1 * 1000 AND state = 'finished' "
+                        "AND finished_at < ?1 ORDER BY sequence LIMIT ?3",
+                        {time, after, limit});
+}
+
+Result<std::vector<FinishedJob>> Records::ListJobsLeftBy(const TenantId& tenant, int64_t after,
+                                                         size_t limit) const {
+  return database_->All(
+      ReadFinishedJob,
+      "SELECT tenant, id, size, sequence FROM jobs WHERE state IN ('finished', 'queued') "
+      "AND tenant = ? AND sequence > ? ORDER BY sequence LIMIT ?",
+      {tenant, after, limit});
+}
+
+Result<uint64_t> Records::StoredBytes(const TenantId& tenant) const {
+  ASSIGN_OR_RETURN(
+      const auto bytes,
+      database_->One(FirstInteger, "SELECT bytes FROM stored WHERE tenant = ?", {tenant}));
+  return static_cast<uint64_t>(bytes.value_or(0));
 }
 
 }  // namespace bulkhead

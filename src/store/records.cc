@@ -1,10 +1,12 @@
-// Opening and committing. The queries are in job_records.cc and catalog_records.cc.
+// Opening and committing. The queries are in the other *_records.cc files.
 #include "store/records.h"
 
+#include "base/escape.h"
 #include "base/log.h"
 #include "store/database.h"
 #include "store/migrate.h"
 #include "store/schema.h"
+#include "store/scrubbing_vfs.h"
 #include "store/write_ahead_log.h"
 
 namespace bulkhead {
@@ -20,6 +22,18 @@ Result<std::unique_ptr<Database>> Connect(const std::string& folder, Database::A
   return database;
 }
 
+// What scrubbing_vfs.h relies on.
+Result<> KeepScrubbable(Database& database) {
+  ASSIGN_OR_RETURN(const auto auto_vacuum, database.One(FirstInteger, "PRAGMA auto_vacuum"));
+  ASSIGN_OR_RETURN(const auto page_bytes, database.One(FirstInteger, "PRAGMA page_size"));
+  if (auto_vacuum != 0 || page_bytes != kScrubbablePageBytes) {
+    return Fail(Code::kInvalid,
+                "{} needs auto_vacuum off and pages of {} bytes; set both with sqlite3, and VACUUM",
+                Quoted(database.path()), kScrubbablePageBytes);
+  }
+  return database.RunScript(fmt::format("PRAGMA max_page_count = {}", kMaxScrubbablePages));
+}
+
 }  // namespace
 
 Records::Records(std::unique_ptr<Database> database, std::unique_ptr<WriteAheadLog> log)
@@ -29,6 +43,7 @@ Records::~Records() = default;
 
 Result<std::unique_ptr<Records>> Records::OpenWriter(const std::string& folder) {
   ASSIGN_OR_RETURN(auto database, Connect(folder, Database::Access::kWrite));
+  RETURN_IF_ERROR(KeepScrubbable(*database));
   RETURN_IF_ERROR(Migrate(*database, kMigrations));
   ASSIGN_OR_RETURN(auto log, WriteAheadLog::Start(*database));
   return std::unique_ptr<Records>(new Records(std::move(database), std::move(log)));

@@ -29,6 +29,9 @@ struct JobProgress {
   std::string instance;  // Names the run of the daemon that executes the job.
   std::string summary;   // JSON, for lists.
   std::string result;    // JSON.
+  // Of a finished job: Unix milliseconds, and the bytes that count against its tenant.
+  int64_t finished_at = 0;
+  uint64_t size = 0;
 
   bool operator==(const JobProgress&) const = default;
 };
@@ -58,6 +61,7 @@ constexpr size_t kMaxPageBytes = 4 << 20;
 
 struct JobPage {
   std::vector<std::string> summaries;  // Newest first.
+  std::vector<JobId> ids;              // Theirs.
   std::optional<int64_t> next;         // Empty on the last page.
 };
 
@@ -66,6 +70,7 @@ struct InputRecord {
   std::string archive_digest;
   std::string content_digest;
   uint64_t size = 0;
+  int64_t last_used = 0;  // Unix milliseconds.
 
   bool operator==(const InputRecord&) const = default;
 };
@@ -93,8 +98,45 @@ struct TokenRecord {
   std::string id;
   TenantId tenant;
   std::string hash;
+  bool is_operator = false;
 
   bool operator==(const TokenRecord&) const = default;
+};
+
+// A tenant that was made through the API.
+struct TenantRecord {
+  TenantId name;
+  std::string policy;  // JSON.
+
+  bool operator==(const TenantRecord&) const = default;
+};
+
+struct AuditRecord {
+  int64_t time = 0;  // Unix milliseconds.
+  std::string event;
+  TenantId tenant;
+  std::string actor;
+  JobId job;
+  std::string detail;
+  int64_t sequence = 0;  // Given when it is stored.
+
+  bool operator==(const AuditRecord&) const = default;
+};
+
+// An empty field matches all.
+struct AuditQuery {
+  TenantId tenant;
+  std::string event;
+  JobId job;
+  int64_t after = INT64_MAX;  // The sequence at which the previous page ended.
+  size_t limit = 100;
+};
+
+struct FinishedJob {
+  TenantId tenant;
+  JobId id;
+  uint64_t size = 0;
+  int64_t sequence = 0;
 };
 
 // One connection, for one thread at a time. Call the methods that write from within Commit.
@@ -134,8 +176,17 @@ class Records {
   Result<JobPage> ListJobs(const JobQuery& query) const;
   // Of all tenants, oldest first. Includes the quarantined.
   Result<std::vector<JobRecord>> ListUnfinishedJobs() const;
+  // Up to `limit` that follow the sequence `after`, oldest first: those that finished before a
+  // time, and those of a removed tenant, with any that were left queued.
+  Result<std::vector<FinishedJob>> ListJobsFinishedBefore(int64_t time, int64_t after,
+                                                          size_t limit) const;
+  Result<std::vector<FinishedJob>> ListJobsLeftBy(const TenantId& tenant, int64_t after,
+                                                  size_t limit) const;
+  // Of the tenant's finished jobs and inputs.
+  Result<uint64_t> StoredBytes(const TenantId& tenant) const;
 
   Result<> PutInput(const InputRecord& input);
+  Result<> TouchInput(const TenantId& tenant, std::string_view archive_digest, int64_t last_used);
   Result<> DeleteInput(const TenantId& tenant, std::string_view archive_digest);
   Result<std::optional<InputRecord>> GetInput(const TenantId& tenant,
                                               std::string_view archive_digest) const;
@@ -157,8 +208,19 @@ class Records {
   Result<> InsertToken(const TokenRecord& token);
   Result<> DeleteToken(std::string_view id);
   Result<std::optional<TokenRecord>> GetToken(std::string_view id) const;
-  Result<std::optional<TokenRecord>> FindTokenByHash(std::string_view hash) const;
+  Result<std::vector<TokenRecord>> FindTokensByHashPrefix(std::string_view prefix) const;
   Result<std::vector<TokenRecord>> ListTokens() const;  // By id.
+
+  Result<> PutTenant(const TenantRecord& tenant);
+  // With its tokens. Gives whether it had any.
+  Result<bool> DeleteTenant(const TenantId& name);
+  Result<std::vector<TenantRecord>> ListTenants() const;
+
+  Result<> InsertAudit(const AuditRecord& entry);
+  // Deletes the oldest entries, up to `most` of them, if they are from before `time`. Gives how
+  // many.
+  Result<size_t> DeleteAuditBefore(int64_t time, size_t most);
+  Result<std::vector<AuditRecord>> ListAudit(const AuditQuery& query) const;  // Newest first.
 
  private:
   Records(std::unique_ptr<Database> database, std::unique_ptr<WriteAheadLog> log);

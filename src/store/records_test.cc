@@ -6,6 +6,7 @@
 
 #include <random>
 
+#include "base/clock.h"
 #include "base/rollback.h"
 #include "base/testing.h"
 #include "store/database.h"
@@ -65,25 +66,71 @@ TEST_F(RecordsTest, OpensFormatOneWhole) {
   Must(Must(Database::Open(folder.path() + "/bulkhead.db", Database::Access::kWrite))
            ->RunScript(Must(ReadPath(BULKHEAD_TESTDATA "/format-1.sql", SIZE_MAX))));
   Open();
+  const int64_t upgraded = Must(reader->GetJob(acme, {"done"})).value().progress.finished_at;
+  EXPECT_NEAR(upgraded, UnixMilliseconds(), 600'000);
   const JobRecord done{acme,
                        {"done"},
                        R"("p1")",
                        "sha256:i",
                        "key",
                        "hash",
-                       {JobState::kFinished, 2, "run1", R"("s1")", R"("r1")"}};
+                       {JobState::kFinished, 2, "run1", R"("s1")", R"("r1")", upgraded, 420}};
   EXPECT_EQ(Must(reader->FindJobByKey(acme, "key")), done);
   EXPECT_EQ(Must(reader->ListUnfinishedJobs()).at(0).id.text, "open");
   EXPECT_THAT(List({.tenant = acme, .labels = {{"ticket", "42"}}}), ElementsAre(R"("s1")"));
   EXPECT_EQ(Must(reader->GetArtifact(acme, done.id, "out/report.csv")).value().size, 412);
-  EXPECT_THAT(Must(reader->ListInputs()),
-              ElementsAre(InputRecord{acme, "sha256:a", "sha256:c", 10}));
+  const std::vector<InputRecord> inputs = Must(reader->ListInputs());
+  EXPECT_NEAR(inputs.at(0).last_used, upgraded, 600'000);
+  EXPECT_THAT(inputs,
+              ElementsAre(InputRecord{acme, "sha256:a", "sha256:c", 10, inputs[0].last_used}));
+  EXPECT_EQ(Must(reader->StoredBytes(acme)), 430);
+  EXPECT_TRUE(folder.dir().StatEntry("bulkhead.db.format-1.backup"));
   EXPECT_THAT(Must(reader->ListLayers()),
               ElementsAre(LayerRecord{acme, "cachekey", "folder", 20, 1700000000000}));
   EXPECT_THAT(Must(reader->ListImages()), ElementsAre(ImageRecord{"base", "sha256:i", 30}));
   EXPECT_THAT(Must(reader->ListTokens()), ElementsAre(TokenRecord{"t1", acme, "tokenhash"}));
   Must(Write(Insert(Job("new"))));
   EXPECT_THAT(List(), ElementsAre("new", R"("s2")", R"("s1")"));
+}
+
+TEST_F(RecordsTest, OpensFormatTwoWhole) {
+  Must(Must(Database::Open(folder.path() + "/bulkhead.db", Database::Access::kWrite))
+           ->RunScript(Must(ReadPath(BULKHEAD_TESTDATA "/format-2.sql", SIZE_MAX))));
+  Open();
+  const JobProgress done = Must(reader->FindJobByKey(acme, "key")).value().progress;
+  EXPECT_EQ(done, (JobProgress{JobState::kFinished, 2, "run1", R"("s1")", R"("r1")", 1700000000000,
+                               420}));
+  EXPECT_EQ(Must(reader->StoredBytes(acme)), 430);
+  EXPECT_EQ(Must(reader->ListInputs()).at(0).last_used, 1700000000000);
+  EXPECT_THAT(Must(reader->ListTokens()), ElementsAre(TokenRecord{"t1", acme, "tokenhash", true}));
+  EXPECT_THAT(Must(reader->ListTenants()), ElementsAre(TenantRecord{acme, R"({"weight":2})"}));
+  EXPECT_THAT(
+      Must(reader->ListAudit({})),
+      ElementsAre(AuditRecord{1700000000000, "accepted", acme, "token t1", {"done"}, "", 1}));
+}
+
+TEST_F(RecordsTest, AddsUpWhatEachTenantHasStored) {
+  Open();
+  Must(Write(Insert(Job("a"))));
+  Must(Write(Insert(Job("b", other))));
+  const JobProgress finished{.state = JobState::kFinished, .finished_at = 1, .size = 100};
+  for (int repeat = 0; repeat < 2; ++repeat) {
+    Must(Call(&Records::UpdateJob, acme, {"a"}, finished, {}));
+    Must(Call(&Records::PutInput, {acme, "archive", "content", 7}));
+  }
+  EXPECT_EQ(Must(reader->StoredBytes(acme)), 107);
+  EXPECT_EQ(Must(reader->StoredBytes(other)), 0);
+  Must(Call(&Records::DeleteJob, acme, {"a"}));
+  EXPECT_EQ(Must(reader->StoredBytes(acme)), 7);
+  Must(Call(&Records::DeleteInput, acme, "archive"));
+  EXPECT_EQ(Must(reader->StoredBytes(acme)), 0);
+}
+
+TEST_F(RecordsTest, ACursorIsATimeAndCountsNobodysJobs) {
+  Open();
+  const int64_t before = UnixMilliseconds();
+  for (const char* id : {"a", "b"}) Must(Write(Insert(Job(id))));
+  EXPECT_GE(Must(reader->ListJobs({.tenant = acme, .limit = 1})).next.value(), before * 1000);
 }
 
 TEST_F(RecordsTest, KeepsAJobForItsTenantAloneAcrossRestarts) {
@@ -194,7 +241,7 @@ TEST_F(RecordsTest, DeletedJobsAreOverwritten) {
     for (size_t count = 1 + random() % most; count > 0; --count) repeated += secret(number);
     return repeated;
   };
-  constexpr int kJobs = 200;
+  constexpr int kJobs = 600;
   for (int i = 0; i < kJobs + 5; ++i) {
     JobRecord job = Job(std::to_string(i));
     job.spec = text(i, 60);
@@ -209,8 +256,7 @@ TEST_F(RecordsTest, DeletedJobsAreOverwritten) {
   std::array<int, 2> found{};
   for (int i = 0; i < kJobs; ++i) found.at(i % 2) += bytes.contains(secret(i)) ? 1 : 0;
   EXPECT_EQ(found[1], kJobs / 2);
-  // SQLite may leave a piece of a row behind in a page that the row has moved out of.
-  EXPECT_LE(found[0], 3);
+  EXPECT_EQ(found[0], 0);
 }
 
 TEST_F(RecordsTest, ReusesItsLogWithOrWithoutUpkeep) {
@@ -309,12 +355,13 @@ TEST_F(RecordsTest, ReplacesImagesButNeverTokens) {
   EXPECT_EQ(Call(&Records::InsertToken, {"id", other, "hash2"}).error().code, Code::kConflict);
   EXPECT_EQ(Must(reader->GetImage("base")), image);
   EXPECT_EQ(Must(reader->GetToken("id")), token);
-  EXPECT_EQ(Must(reader->FindTokenByHash("hash")), token);
+  EXPECT_THAT(Must(reader->FindTokensByHashPrefix("ha")), ElementsAre(token));
+  EXPECT_THAT(Must(reader->FindTokensByHashPrefix("h0")), IsEmpty());
 
   Must(Call(&Records::DeleteImage, "base"));
   Must(Call(&Records::DeleteToken, "id"));
   EXPECT_THAT(Must(reader->ListImages()), IsEmpty());
-  EXPECT_FALSE(Must(reader->FindTokenByHash("hash")));
+  EXPECT_THAT(Must(reader->FindTokensByHashPrefix("ha")), IsEmpty());
 }
 
 }  // namespace

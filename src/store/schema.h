@@ -9,8 +9,11 @@ namespace bulkhead {
 // released: add another, and a fixture of the new format in testdata/.
 //
 // Each index on `jobs` is one more page in a job's commits, so jobs_by_state serves every list.
-// Within a row the large columns come last, so that reading the others skips their pages.
-inline constexpr std::array<std::string_view, 1> kMigrations{R"sql(
+// The columns that lists read come before the large ones, so that lists skip those pages.
+//
+// A job's sequence is at least the Unix microsecond of its insertion. Lists give it out as a
+// cursor, and a counter would tell a tenant how many jobs the others have run.
+inline constexpr std::array<std::string_view, 2> kMigrations{R"sql(
 CREATE TABLE jobs (
   sequence INTEGER PRIMARY KEY,
   tenant TEXT NOT NULL,
@@ -76,6 +79,59 @@ CREATE TABLE tokens (
   tenant TEXT NOT NULL,
   hash TEXT NOT NULL UNIQUE
 ) STRICT, WITHOUT ROWID;
+)sql",
+                                                             R"sql(
+-- What an earlier format holds counts as finished or used now, so that an upgrade expires nothing.
+ALTER TABLE jobs ADD COLUMN finished_at INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE jobs ADD COLUMN size INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE inputs ADD COLUMN last_used INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE tokens ADD COLUMN is_operator INTEGER NOT NULL DEFAULT 0;
+UPDATE inputs SET last_used = unixepoch() * 1000;
+UPDATE jobs SET
+  finished_at = unixepoch() * 1000,
+  size = length(spec) + length(result)
+    + (SELECT coalesce(sum(size), 0) FROM artifacts WHERE tenant = jobs.tenant AND job = sequence)
+    + CASE WHEN json_valid(summary) THEN coalesce(
+        (summary ->> '$.logs.stdout_bytes') + (summary ->> '$.logs.stderr_bytes')
+        + (summary ->> '$.logs.prepare_bytes') - (summary ->> '$.logs.dropped_bytes'), 0) ELSE 0 END
+  WHERE state = 'finished';
+
+-- The sizes of each tenant's jobs and inputs, added up.
+CREATE TABLE stored (
+  tenant TEXT PRIMARY KEY,
+  bytes INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+INSERT INTO stored SELECT tenant, sum(size)
+  FROM (SELECT tenant, size FROM jobs UNION ALL SELECT tenant, size FROM inputs) GROUP BY tenant;
+CREATE TRIGGER job_resized AFTER UPDATE OF size ON jobs WHEN new.size != old.size BEGIN
+  INSERT INTO stored VALUES (new.tenant, new.size - old.size)
+    ON CONFLICT DO UPDATE SET bytes = bytes + excluded.bytes;
+END;
+CREATE TRIGGER job_deleted AFTER DELETE ON jobs BEGIN
+  UPDATE stored SET bytes = bytes - old.size WHERE tenant = old.tenant;
+END;
+CREATE TRIGGER input_added AFTER INSERT ON inputs BEGIN
+  INSERT INTO stored VALUES (new.tenant, new.size)
+    ON CONFLICT DO UPDATE SET bytes = bytes + excluded.bytes;
+END;
+CREATE TRIGGER input_deleted AFTER DELETE ON inputs BEGIN
+  UPDATE stored SET bytes = bytes - old.size WHERE tenant = old.tenant;
+END;
+
+CREATE TABLE tenants (
+  name TEXT PRIMARY KEY,
+  policy TEXT NOT NULL
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE audit (
+  sequence INTEGER PRIMARY KEY,
+  time INTEGER NOT NULL,
+  event TEXT NOT NULL,
+  tenant TEXT NOT NULL,
+  actor TEXT NOT NULL,
+  job TEXT NOT NULL,
+  detail TEXT NOT NULL
+) STRICT;
 )sql"};
 
 }  // namespace bulkhead

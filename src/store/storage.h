@@ -1,6 +1,7 @@
 // The state folder's files: each tree is built in staging and enters or leaves by one rename.
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <string>
 
@@ -46,6 +47,7 @@ class Storage {
   Result<> Open();
 
   const Dir& state() const { return state_; }
+  void set_min_free_bytes(uint64_t bytes) { min_free_bytes_ = bytes; }
 
   // kNoSpace if the disk is down to the operator's reserve, or `wanted` more bytes would take it
   // there.
@@ -73,7 +75,7 @@ class Storage {
 
   const Dir& state_;
   Workers& workers_;
-  uint64_t min_free_bytes_;
+  std::atomic<uint64_t> min_free_bytes_;
 };
 
 }  // namespace bulkhead

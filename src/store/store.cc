@@ -119,11 +119,8 @@ Task<Result<>> Store::Write(Records::Work work) {
       asio::use_awaitable);
 }
 
-Task<Result<JobPage>> Store::ListJobs(JobQuery query) {
-  return Offload(lister_->thread.get_executor(),
-                 [records = lister_->records.get(), query = std::move(query)] {
-                   return records->ListJobs(query);
-                 });
-}
+Executor Store::read_thread() const { return lister_->thread.get_executor(); }
+
+const Records& Store::long_reader() const { return *lister_->records; }
 
 }  // namespace bulkhead

@@ -30,14 +30,22 @@ class Store {
 
   // For point reads, which take microseconds, and for start-up. Sees committed writes only.
   const Records& reader() const { return *reader_; }
-  // Runs on a thread of its own.
-  Task<Result<JobPage>> ListJobs(JobQuery query);
+  // For longer reads, which run on a thread of their own:
+  // co_await store.Read([&](const Records& records) { return records.ListJobs(query); }).
+  template <typename Work>
+  auto Read(Work work) {
+    return Offload(read_thread(),
+                   [work = std::move(work), &records = long_reader()] { return work(records); });
+  }
 
  private:
   class Writer;
   struct Lister;
 
   Store() = default;
+
+  Executor read_thread() const;
+  const Records& long_reader() const;
 
   // The writer closes last, which folds the write-ahead log into the database.
   std::unique_ptr<Writer> writer_;

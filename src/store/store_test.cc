@@ -26,7 +26,9 @@ class StoreTest : public ::testing::Test {
     Must(co_await store->Write(Insert("a")));
     EXPECT_TRUE(Must(store->reader().GetJob(acme, {"a"})));
     EXPECT_EQ((co_await store->Write(Insert("a"))).error().code, Code::kConflict);
-    seen = Must(co_await store->ListJobs({.tenant = acme})).summaries;
+    seen = Must(co_await store->Read([](const Records& records) {
+             return records.ListJobs({.tenant = acme});
+           })).summaries;
   }
   Store::Done Note(const std::string& name) {
     return [this, name](const Result<>& result) { seen.push_back(result ? name : "failed"); };
