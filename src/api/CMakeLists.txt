@@ -1,3 +1,16 @@
+file(READ openapi.json openapi)
+file(GENERATE OUTPUT openapi.inc CONTENT "R\"json(${openapi})json\"\n")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS openapi.json)
+
 bulkhead_library(api
-  call.cc catalog_routes.cc daemon_routes.cc job_routes.cc router.cc stream_routes.cc
+  call.cc
+  catalog_routes.cc
+  daemon_routes.cc
+  job_routes.cc
+  metrics_routes.cc
+  router.cc
+  stream_routes.cc
+  tenant_routes.cc
+  upkeep_routes.cc
   LINKS base http model service)
+target_include_directories(api PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -45,10 +45,29 @@ Result<http::Pairs> Call::Labels() const {
   return labels;
 }
 
+Result<std::optional<std::chrono::milliseconds>> Call::Duration(std::string_view name) const {
+  const std::optional<std::string_view> text = Parameter(name);
+  if (!text) return std::nullopt;
+  const Result<std::chrono::milliseconds> span = ParseDuration(*text);
+  if (!span) return Within(name, span.error());
+  return *span;
+}
+
 Result<Jobs::View> Call::FindJob() const { return service.jobs().Find(tenant, {operands.at(0)}); }
 
 Upload Call::Body() const {
   return {[&source = exchange] { return source.ReadSome(); }, exchange.request().content_length};
+}
+
+Task<Result<json::value>> Call::JsonBody() const {
+  constexpr size_t kMaxBytes = 64 * kKiB;
+  CO_ASSIGN_OR_RETURN(const std::string body, co_await exchange.ReadBody(kMaxBytes));
+  co_return ParseJson(body);
+}
+
+void Call::Note(AuditEvent event, TenantId about, std::string detail, JobId job) const {
+  service.audit().Note(
+      AuditEntry(event, std::move(about), actor, std::move(detail), std::move(job)));
 }
 
 Task<Result<>> Call::Reply(const json::object& answer) const { return ReplyText(JsonText(answer)); }
@@ -56,6 +75,12 @@ Task<Result<>> Call::Reply(const json::object& answer) const { return ReplyText(
 Task<Result<>> Call::ReplyText(std::string json_text) const {
   json_text += '\n';
   co_return co_await exchange.Respond(200, {{"Content-Type", "application/json"}}, json_text);
+}
+
+std::string JoinAsList(const std::vector<std::string>& texts) {
+  std::string list = "[";
+  for (const std::string& text : texts) list.append(list.size() > 1 ? "," : "").append(text);
+  return list + "]";
 }
 
 }  // namespace bulkhead::api

@@ -17,6 +17,9 @@ namespace bulkhead::api {
 struct DaemonInfo {
   std::string state_folder;
   std::function<void()> shut_down;
+  std::function<Result<>()> check_staying;  // Fails once a signal has asked it to go.
+  std::function<Task<Result<>>(std::string actor)> reload;
+  std::function<size_t()> count_connections;
 };
 
 struct Call {
@@ -24,6 +27,8 @@ struct Call {
   const DaemonInfo& daemon;
   http::Exchange& exchange;
   TenantId tenant;
+  bool is_operator = false;
+  std::string actor;  // As the audit trail names the caller.
   // What the route's wildcards matched.
   std::vector<std::string> operands;
 
@@ -35,10 +40,15 @@ struct Call {
                                          uint64_t most) const;
   // Every label=KEY=VALUE.
   Result<http::Pairs> Labels() const;
+  Result<std::optional<std::chrono::milliseconds>> Duration(std::string_view name) const;
 
   // The job that the first operand names.
   Result<Jobs::View> FindJob() const;
   Upload Body() const;
+  // A small one.
+  Task<Result<json::value>> JsonBody() const;
+  // Adds what the caller has done to the audit trail.
+  void Note(AuditEvent event, TenantId about, std::string detail, JobId job = {}) const;
 
   Task<Result<>> Reply(const json::object& answer) const;
   Task<Result<>> ReplyText(std::string json_text) const;
@@ -63,6 +73,14 @@ std::span<const Route> JobRoutes();
 std::span<const Route> StreamRoutes();
 std::span<const Route> CatalogRoutes();
 std::span<const Route> DaemonRoutes();
+std::span<const Route> TenantRoutes();
+std::span<const Route> UpkeepRoutes();
+std::span<const Route> MetricsRoutes();
+
+// A JSON list of these JSON texts.
+std::string JoinAsList(const std::vector<std::string>& texts);
+// The tenant's jobs, reservations and stored bytes.
+Result<json::object> UsageOf(Service& service, const TenantId& tenant);
 
 // Streams a job's logs and results as docs/http-api.md describes.
 Task<Result<>> Attach(const Call& call, Jobs::View job, bool follow, bool cancel_if_dropped);

@@ -1,4 +1,4 @@
-// The daemon's health, load and end.
+// The daemon's health, load, description and end.
 #include <unistd.h>
 
 #include "api/call.h"
@@ -7,30 +7,37 @@
 namespace bulkhead::api {
 namespace {
 
-double Cpus(uint64_t millicpus) { return static_cast<double>(millicpus) / 1000; }
+constexpr std::string_view kOpenApi =
+#include "openapi.inc"
+    ;
 
 json::object Describe(const JobCounts& counts) {
   return {
       {"running", counts.running}, {"queued", counts.queued}, {"quarantined", counts.quarantined}};
 }
 
+json::object Describe(const Resources& resources) {
+  return {{"cpus", Cpus(resources.millicpus)}, {"memory_bytes", resources.memory}};
+}
+
 Task<Result<>> Usage(const Call& call) {
-  const JobRunner& runner = call.service.runner();
-  json::object usage = Describe(runner.Count());
-  usage["reserved_cpus"] = Cpus(runner.admission().reserved().millicpus);
-  usage["reserved_memory_bytes"] = runner.admission().reserved().memory;
-  return call.Reply(usage);
+  CO_ASSIGN_OR_RETURN(const json::object usage, UsageOf(call.service, call.tenant));
+  co_return co_await call.Reply(usage);
 }
 
 Task<Result<>> Status(const Call& call) {
   const JobRunner& runner = call.service.runner();
-  const Capacity& capacity = runner.admission().capacity();
+  const Capacity& capacity = runner.scheduler().capacity();
   json::object status;
   status["version"] = Version();
   status["pid"] = getpid();
   status["state_folder"] = call.daemon.state_folder;
-  status["jobs"] = Describe(runner.Count());
-  status["capacity"] = {{"cpus", Cpus(capacity.millicpus)}, {"memory_bytes", capacity.memory}};
+  status["draining"] = runner.draining();
+  status["jobs"] = Describe(runner.jobs().counts());
+  status["capacity"] = Describe(capacity.total);
+  status["interactive_headroom"] = Describe(capacity.headroom);
+  status["reserved"] = Describe(runner.scheduler().reserved());
+  status["pool_memory_bytes"] = call.service.runtimes().pooled_memory();
   json::object& pools = status["pools"].emplace_object();
   for (const RuntimeClass name : kRuntimeClasses) {
     const Pool& pool = call.service.runtimes().pool(name);
@@ -59,16 +66,28 @@ Task<Result<>> Readiness(const Call& call) {
   co_return co_await Health(call);
 }
 
+Task<Result<>> OpenApi(const Call& call) { return call.ReplyText(std::string(kOpenApi)); }
+
 constexpr Route kRoutes[] = {
     {"GET", "/v1/usage", Access::kTenant, "", Usage},
     {"GET", "/v1/status", Access::kOperator, "", Status},
     {"POST", "/v1/shutdown", Access::kOperator, "", ShutDown},
     {"GET", "/healthz", Access::kAnyone, "", Health},
     {"GET", "/readyz", Access::kAnyone, "", Readiness},
+    {"GET", "/openapi.json", Access::kAnyone, "", OpenApi},
 };
 
 }  // namespace
 
 std::span<const Route> DaemonRoutes() { return kRoutes; }
+
+Result<json::object> UsageOf(Service& service, const TenantId& tenant) {
+  json::object usage = Describe(service.runner().jobs().CountsOf(tenant));
+  const Resources reserved = service.runner().scheduler().ReservedBy(tenant);
+  usage["reserved_cpus"] = Cpus(reserved.millicpus);
+  usage["reserved_memory_bytes"] = reserved.memory;
+  ASSIGN_OR_RETURN(usage["stored_bytes"], service.store().reader().StoredBytes(tenant));
+  return usage;
+}
 
 }  // namespace bulkhead::api

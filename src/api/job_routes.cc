@@ -1,5 +1,4 @@
 // Submitting, reading, cancelling and erasing jobs.
-#include <algorithm>
 
 #include "api/call.h"
 #include "base/escape.h"
@@ -22,7 +21,7 @@ Task<Result<>> ReplyWithResult(const Call& call, Jobs::View job, bool wait) {
     call.exchange.OnDisconnect([] {});
     CO_RETURN_IF_ERROR(settled);
   }
-  co_return co_await call.ReplyText(job->Text());
+  co_return co_await call.ReplyText(call.service.jobs().Text(*job));
 }
 
 Task<Result<>> Submit(const Call& call) {
@@ -34,8 +33,9 @@ Task<Result<>> Submit(const Call& call) {
                    kMaxIdempotencyKeyBytes);
   }
   CO_ASSIGN_OR_RETURN(std::string body, co_await call.exchange.ReadBody(kMaxJobBytes));
-  CO_ASSIGN_OR_RETURN(Jobs::View job, co_await call.service.jobs().Submit(
-                                          {call.tenant, std::move(body), std::move(key), attach}));
+  CO_ASSIGN_OR_RETURN(Jobs::View job,
+                      co_await call.service.jobs().Submit(
+                          {call.tenant, std::move(body), std::move(key), attach, call.actor}));
   if (!attach) co_return co_await ReplyWithResult(call, std::move(job), wait);
   co_return co_await Attach(call, std::move(job), /*follow=*/true, /*cancel_if_dropped=*/true);
 }
@@ -65,17 +65,16 @@ Result<JobQuery> ParseQuery(const Call& call) {
 
 Task<Result<>> List(const Call& call) {
   CO_ASSIGN_OR_RETURN(JobQuery query, ParseQuery(call));
-  CO_ASSIGN_OR_RETURN(const JobPage page, co_await call.service.store().ListJobs(std::move(query)));
-  std::string jobs;
-  for (const std::string& summary : page.summaries) jobs += (jobs.empty() ? "" : ",") + summary;
+  CO_ASSIGN_OR_RETURN(const JobPage page, co_await call.service.jobs().List(std::move(query)));
   const std::string next = page.next ? fmt::format("\"{}\"", *page.next) : "null";
-  co_return co_await call.ReplyText(fmt::format(R"({{"jobs":[{}],"next":{}}})", jobs, next));
+  co_return co_await call.ReplyText(
+      fmt::format(R"({{"jobs":{},"next":{}}})", JoinAsList(page.summaries), next));
 }
 
 Task<Result<>> Cancel(const Call& call) {
   CO_ASSIGN_OR_RETURN(const bool wait, call.Flag("wait"));
   CO_ASSIGN_OR_RETURN(const Jobs::View job, call.FindJob());
-  call.service.jobs().Cancel(*job);
+  call.service.jobs().Cancel(*job, call.actor);
   co_await call.service.jobs().AwaitSaved(job);
   co_return co_await ReplyWithResult(call, job, wait);
 }
@@ -83,27 +82,17 @@ Task<Result<>> Cancel(const Call& call) {
 Task<Result<>> CancelByLabel(const Call& call) {
   CO_ASSIGN_OR_RETURN(const http::Pairs wanted, call.Labels());
   if (wanted.empty()) co_return Fail(Code::kInvalid, "name the jobs with label=KEY=VALUE");
-  Jobs& jobs = call.service.jobs();
-  std::vector<Jobs::View> chosen = jobs.ListUnfinished(call.tenant);
-  std::erase_if(chosen, [&](const Jobs::View& job) {
-    return !std::ranges::all_of(wanted, [&labels = job->result.labels](const auto& label) {
-      const auto found = labels.find(label.first);
-      return found != labels.end() && found->second == label.second;
-    });
-  });
   json::object answer;
   json::array& ids = answer["cancelled"].emplace_array();
-  for (const Jobs::View& job : chosen) {
-    jobs.Cancel(*job);
-    ids.emplace_back(job->result.id.text);
-  }
-  for (const Jobs::View& job : chosen) co_await jobs.AwaitSaved(job);
+  for (const JobId& id : co_await call.service.jobs().CancelAll(call.tenant, wanted, call.actor))
+    ids.emplace_back(id.text);
   co_return co_await call.Reply(answer);
 }
 
 Task<Result<>> Erase(const Call& call) {
-  CO_ASSIGN_OR_RETURN(Jobs::View job, call.FindJob());
-  CO_RETURN_IF_ERROR(co_await call.service.jobs().Erase(std::move(job)));
+  CO_ASSIGN_OR_RETURN(const Jobs::View job, call.FindJob());
+  CO_RETURN_IF_ERROR(co_await call.service.jobs().Erase(job));
+  call.Note(AuditEvent::kErased, call.tenant, "", job->result.id);
   co_return co_await call.Reply({});
 }
 

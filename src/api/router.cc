@@ -12,6 +12,8 @@
 namespace bulkhead::api {
 namespace {
 
+constexpr std::string_view kTenantHeader = "Bulkhead-Tenant";
+
 // Gives what the wildcards matched.
 std::optional<std::vector<std::string>> Match(std::string_view pattern,
                                               std::span<const std::string> path) {
@@ -40,7 +42,8 @@ struct Lookup {
 
 Lookup FindRoute(const http::Request& request) {
   Lookup lookup;
-  for (const auto& routes : {JobRoutes(), StreamRoutes(), CatalogRoutes(), DaemonRoutes()}) {
+  for (const auto& routes : {JobRoutes(), StreamRoutes(), CatalogRoutes(), DaemonRoutes(),
+                             TenantRoutes(), UpkeepRoutes(), MetricsRoutes()}) {
     for (const Route& route : routes) {
       auto operands = Match(route.path, request.target.path);
       if (!operands) continue;
@@ -52,7 +55,7 @@ Lookup FindRoute(const http::Request& request) {
   return lookup;
 }
 
-Result<TenantId> Authenticate(Service& service, const http::Request& request) {
+Result<TokenRecord> Authenticate(Service& service, const http::Request& request) {
   constexpr std::string_view kScheme = "Bearer ";
   const std::string_view header = request.Header("Authorization").value_or("");
   if (!http::EqualsIgnoringCase(header.substr(0, kScheme.size()), kScheme)) {
@@ -75,15 +78,47 @@ Result<> CheckParameters(const Route& route, const http::Request& request) {
   return {};
 }
 
-Task<Result<>> Dispatch(Service& service, const DaemonInfo& daemon, Door door,
-                        http::Exchange& exchange) {
+// Fills in who calls. The request counts against its tenant for as long as the visit lives.
+Result<Tokens::Visit> Identify(Call& call, Door door) {
+  Tokens::Visit visit;
+  if (door == Door::kSocket) {
+    call.tenant = kLocalTenant;
+    call.is_operator = true;
+    call.actor = "operator";
+  } else {
+    call.actor = call.exchange.peer();
+    ASSIGN_OR_RETURN(const TokenRecord token, Authenticate(call.service, call.exchange.request()));
+    call.tenant = token.tenant;
+    call.is_operator = token.is_operator;
+    call.actor = "token " + token.id;
+    ASSIGN_OR_RETURN(visit, call.service.tokens().Enter(token, &call.exchange,
+                                                        [&call] { call.exchange.Cut(); }));
+  }
+  const std::optional<std::string_view> named = call.exchange.request().Header(kTenantHeader);
+  if (!named || *named == call.tenant.text) return visit;
+  if (!call.is_operator) return Fail(Code::kForbidden, "only the operator may act for a tenant");
+  TenantId tenant{std::string(*named)};
+  if (!call.service.tenants().PolicyOf(tenant)) {
+    return Fail(Code::kNotFound, "there is no tenant {}", Quoted(tenant.text));
+  }
+  call.tenant = std::move(tenant);
+  return visit;
+}
+
+// What was well formed, and turned down.
+bool IsRefusal(Code code) {
+  return code == Code::kUnauthenticated || code == Code::kForbidden || code == Code::kTooLarge ||
+         code == Code::kBusy || code == Code::kUnavailable || code == Code::kNoSpace;
+}
+
+Task<Result<>> Dispatch(Call& call, Door door, Lookup lookup) {
+  http::Exchange& exchange = call.exchange;
   const http::Request& request = exchange.request();
-  Lookup lookup = FindRoute(request);
   const Route* route = lookup.route;
 
-  TenantId tenant = kLocalTenant;
-  if (door == Door::kTcp && (route == nullptr || route->access != Access::kAnyone)) {
-    CO_ASSIGN_OR_RETURN(tenant, Authenticate(service, request));
+  Tokens::Visit visit;
+  if (route == nullptr || route->access != Access::kAnyone) {
+    CO_ASSIGN_OR_RETURN(visit, Identify(call, door));
   }
   const std::string_view version = request.Header(kVersionHeader).value_or(Version());
   const bool suits_any_version =
@@ -100,21 +135,39 @@ Task<Result<>> Dispatch(Service& service, const DaemonInfo& daemon, Door door,
         405, "invalid", fmt::format("this route takes only {}", lookup.allowed_methods),
         {{"Allow", lookup.allowed_methods}});
   }
-  if (route->access == Access::kOperator && door != Door::kSocket) {
-    co_return Fail(Code::kForbidden, "only the operator may do that, on the daemon's socket");
+  if (route->access == Access::kOperator && !call.is_operator) {
+    co_return Fail(
+        Code::kForbidden,
+        "only the operator may do that, on the daemon's socket or with an operator's token");
   }
   CO_RETURN_IF_ERROR(CheckParameters(*route, request));
-  const Call call{service, daemon, exchange, std::move(tenant), std::move(lookup.operands)};
+  call.operands = std::move(lookup.operands);
   co_return co_await route->handler(call);
 }
 
 }  // namespace
 
 Task<> Serve(Service& service, const DaemonInfo& daemon, Door door, http::Exchange& exchange) {
-  const Result<> served = co_await Dispatch(service, daemon, door, exchange);
+  Call call{service, daemon, exchange};
+  Lookup lookup = FindRoute(exchange.request());
+  const Route* route = lookup.route;
+  const Result<> served = co_await Dispatch(call, door, std::move(lookup));
   if (served) co_return;
-  if (served.error().code == Code::kInternal) LogIfError(served);
-  if (!exchange.begun()) std::ignore = co_await exchange.RespondError(served.error());
+  const Error& error = served.error();
+  if (error.code == Code::kInternal) LogIfError(served);
+  if (exchange.begun()) co_return;
+  // A wait that ends with the daemon, or because its client has gone, refuses nothing.
+  const bool interrupted = error.code == Code::kUnavailable &&
+                           (exchange.request().method == "GET" || service.runner().CheckOpen());
+  if (IsRefusal(error.code) && !interrupted) {
+    ++service.tallies().tenants[call.tenant].refused[error.code];
+    const std::string asked =
+        route == nullptr ? "no route" : fmt::format("{} {}", route->method, route->path);
+    service.audit().NoteRefusal(
+        call.tenant, call.actor,
+        fmt::format("{}: {}: {}", asked, CodeName(error.code), error.message));
+  }
+  std::ignore = co_await exchange.RespondError(error);
 }
 
 }  // namespace bulkhead::api

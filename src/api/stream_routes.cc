@@ -166,7 +166,7 @@ constexpr Route kRoutes[] = {
 Task<Result<>> Attach(const Call& call, Jobs::View job, bool follow, bool cancel_if_dropped) {
   Jobs& jobs = call.service.jobs();
   const Rollback cancel([&] {
-    if (cancel_if_dropped && !job->settled()) jobs.Cancel(*job);
+    if (cancel_if_dropped && !job->settled()) jobs.Cancel(*job, call.actor);
   });
   LogStream stream(call, job, follow);
   call.exchange.Begin(200, Untrusted("application/vnd.bulkhead.attach"));
@@ -174,14 +174,14 @@ Task<Result<>> Attach(const Call& call, Jobs::View job, bool follow, bool cancel
   for (;; ++generation) {
     CO_ASSIGN_OR_RETURN(const auto log, jobs.OpenLog(*job, generation));
     CO_RETURN_IF_ERROR(
-        co_await call.exchange.Write(EncodeFrame(FrameKind::kJob, generation, 0, job->Text())));
+        co_await call.exchange.Write(EncodeFrame(FrameKind::kJob, generation, 0, jobs.Text(*job))));
     LogReader reader;
     CO_RETURN_IF_ERROR(co_await stream.Send(*log, reader));
     if (!co_await stream.AwaitRetry(generation)) break;
   }
   if (follow && !job->settled()) co_return Fail(Code::kUnavailable, "shutting down");
   co_return co_await call.exchange.End(
-      job->settled() ? EncodeFrame(FrameKind::kResult, generation, 0, job->Text()) : "");
+      job->settled() ? EncodeFrame(FrameKind::kResult, generation, 0, jobs.Text(*job)) : "");
 }
 
 std::span<const Route> StreamRoutes() { return kRoutes; }

@@ -139,11 +139,11 @@ class Follower {
 
 }  // namespace
 
-Result<JobEnd> RunAttached(Client& client, const JobSpec& spec) {
+Result<JobEnd> RunAttached(Client& client, const JobSpec& spec, std::string_view request) {
   RETURN_IF_ERROR(client.Connect());
   DeferInterrupts(true);
   const Rollback stop_deferring([] { DeferInterrupts(false); });
-  RETURN_IF_ERROR(client.Open("POST", "/v1/jobs?attach=true", JsonText(ToJson(spec))));
+  RETURN_IF_ERROR(client.Open("POST", "/v1/jobs?attach=true", request));
   return Follower(client, spec).Follow();
 }
 

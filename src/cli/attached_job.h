@@ -16,6 +16,6 @@ struct JobEnd {
 
 // Returns once the job is finished or quarantined. Needs CatchInterrupts. It may leave threads
 // behind, so the program must end with _exit.
-Result<JobEnd> RunAttached(Client& client, const JobSpec& spec);
+Result<JobEnd> RunAttached(Client& client, const JobSpec& spec, std::string_view request);
 
 }  // namespace bulkhead::cli

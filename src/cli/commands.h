@@ -20,9 +20,23 @@ extern const Command kArtifactsCommand;
 // operator_commands.cc
 extern const Command kImageImportCommand;
 extern const Command kImageListCommand;
+
+// tenant_commands.cc
+extern const Command kTenantListCommand;
+extern const Command kTenantSetCommand;
+extern const Command kTenantDeleteCommand;
 extern const Command kTokenCreateCommand;
 extern const Command kTokenListCommand;
 extern const Command kTokenRevokeCommand;
+
+// upkeep_commands.cc
+extern const Command kReloadCommand;
+extern const Command kDrainCommand;
+extern const Command kGcCommand;
+extern const Command kQuarantineListCommand;
+extern const Command kQuarantineReleaseCommand;
+extern const Command kReleaseCommand;
+extern const Command kAuditCommand;
 
 // daemon_commands.cc
 extern const Command kStatusCommand;

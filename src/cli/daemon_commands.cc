@@ -6,6 +6,7 @@
 
 #include "base/escape.h"
 #include "base/text.h"
+#include "cli/calls.h"
 #include "cli/client.h"
 #include "cli/commands.h"
 #include "cli/daemon_start.h"
@@ -18,18 +19,13 @@ namespace {
 
 constexpr int kShutdownSeconds = 120;
 
-Result<int> ReportNoDaemon(const Arguments& arguments) {
-  if (!arguments.Has("json")) return Done(Print("no daemon is running\n"));
-  json::object answer;
-  answer["running"] = false;
-  return Done(PrintJson(answer));
-}
-
 Table StatusTable(const json::value& status) {
   Table table;
   for (const char* name : {"version", "pid", "state_folder"}) {
     table.push_back({name, Text(status, name)});
   }
+  if (Flag(status, "draining"))
+    table.push_back({"draining", "yes; `bulkhead drain --resume` ends it"});
   const json::value& jobs = Field(status, "jobs");
   table.push_back(
       {"jobs", fmt::format("{} running, {} queued, {} quarantined", Count(jobs, "running"),
@@ -98,7 +94,7 @@ Result<int> Shutdown(const Arguments& arguments) {
                 "when they do");
   }
   report["running"] = false;
-  return Done(Report(arguments, report, [](const json::value&) { return Table(); }));
+  return Done(Report(arguments, report, NoTable));
 }
 
 Failure Execute(const std::vector<std::string>& command) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cli/attach.h"
+#include "cli/calls.h"
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/download.h"
@@ -16,8 +17,6 @@
 namespace bulkhead::cli {
 namespace {
 
-constexpr uint64_t kLargestPage = 1000;
-
 // "label=K%3DV&" for each --label.
 Result<std::string> LabelQuery(const Arguments& arguments) {
   ASSIGN_OR_RETURN(const Labels labels, ParseLabels(arguments));
@@ -26,22 +25,6 @@ Result<std::string> LabelQuery(const Arguments& arguments) {
     query += fmt::format("label={}%3D{}&", PercentEncoded(key), PercentEncoded(value));
   }
   return query;
-}
-
-Result<json::value> ListJobs(Client& client, const std::string& filters, uint64_t limit) {
-  json::array jobs;
-  json::value next;
-  while (jobs.size() < limit) {
-    ASSIGN_OR_RETURN(const json::value page,
-                     client.Call("GET", fmt::format("/v1/jobs?{}limit={}{}{}", filters,
-                                                    std::min(limit - jobs.size(), kLargestPage),
-                                                    next.is_null() ? "" : "&after=",
-                                                    PercentEncoded(Text(next)))));
-    for (const json::value& job : List(page, "jobs")) jobs.push_back(job);
-    const json::value previous = std::exchange(next, Field(page, "next"));
-    if (next.is_null() || next == previous) break;
-  }
-  return json::object{{"jobs", std::move(jobs)}, {"next", std::move(next)}};
 }
 
 Result<int> Jobs(const Arguments& arguments) {
@@ -54,14 +37,8 @@ Result<int> Jobs(const Arguments& arguments) {
     }
     filters += fmt::format("state={}&", *state);
   }
-  uint64_t limit = UINT64_MAX;
-  if (const std::optional<std::string> text = arguments.Last("limit")) {
-    limit = ParseCount(*text).value_or(0);
-    if (limit == 0)
-      return Fail(Code::kInvalid, "--limit: {} is not a count above 0", Quoted(*text));
-  }
-  ASSIGN_OR_RETURN(Client client, Client::FromEnvironment());
-  ASSIGN_OR_RETURN(const json::value list, ListJobs(client, filters, limit));
+  ASSIGN_OR_RETURN(const uint64_t limit, ParseLimit(arguments, UINT64_MAX));
+  ASSIGN_OR_RETURN(const json::value list, ListPages("/v1/jobs?" + filters, "jobs", limit));
   return Done(Report(arguments, list, JobsTable));
 }
 

@@ -61,6 +61,8 @@ Table DetailsTable(const json::value& result) {
                            "created_at", "finished_at"}) {
     add(name, Text(result, name));
   }
+  add("queue", Text(result, "queue"));
+  add("waiting", Text(Field(result, "waiting"), "message"));
   add("error", Text(Field(result, "error"), "message"));
   add("command", CommandLine(result));
   add("labels", Pairs(Field(result, "labels")));

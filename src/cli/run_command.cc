@@ -49,8 +49,8 @@ Result<> SaveResult(const LocalFiles& files, const json::value& result) {
   return Within("--result", written.error());
 }
 
-Result<int> RunDetached(Client& client, const JobSpec& spec, const LocalFiles& files) {
-  ASSIGN_OR_RETURN(const json::value job, client.Call("POST", "/v1/jobs", JsonText(ToJson(spec))));
+Result<int> RunDetached(Client& client, const RunPlan& plan, const LocalFiles& files) {
+  ASSIGN_OR_RETURN(const json::value job, client.Call("POST", "/v1/jobs", RequestOf(plan)));
   RETURN_IF_ERROR(Print(EscapeLine(Text(job, "id")) + "\n"));
   return Done(SaveResult(files, job));
 }
@@ -79,8 +79,8 @@ Result<int> Run(const Arguments& arguments) {
     if (!IsDigest(plan.spec.input))
       return Fail(Code::kInvalid, "the server gave the input no digest");
   }
-  if (plan.detach) return RunDetached(client, plan.spec, files);
-  ASSIGN_OR_RETURN(const JobEnd end, RunAttached(client, plan.spec));
+  if (plan.detach) return RunDetached(client, plan, files);
+  ASSIGN_OR_RETURN(const JobEnd end, RunAttached(client, plan.spec, RequestOf(plan)));
   return Conclude(client, end, files);
 }
 

@@ -58,17 +58,25 @@ Result<> CheckCombinations(const Arguments& arguments) {
   return {};
 }
 
+// The limit that a flag sets, by its name in JSON. Empty for another flag.
+std::string LimitOf(std::string_view flag) {
+  std::string name(std::ranges::count(kLimitFlags, flag) > 0 ? flag : "");
+  std::ranges::replace(name, '-', '_');
+  return name;
+}
+
 // For the options whose value has a syntax of its own.
 Result<> ApplyValue(JobSpec& spec, std::string_view flag, std::string_view value) {
-  if (std::ranges::count(kLimitFlags, flag) > 0) {
-    std::string name(flag);
-    std::ranges::replace(name, '-', '_');
-    return SetLimit(spec.limits, name, value);
-  }
+  if (const std::string limit = LimitOf(flag); !limit.empty())
+    return SetLimit(spec.limits, limit, value);
   if (flag == "runtime") {
     ASSIGN_OR_RETURN(spec.runtime, ParseRuntimeClass(value));
   } else if (flag == "prepare-timeout") {
     ASSIGN_OR_RETURN(spec.prepare->timeout, ParseTimeout(value));
+  } else if (flag == "queue") {
+    ASSIGN_OR_RETURN(spec.queue, ParseQueue(value));
+  } else if (flag == "queue-timeout") {
+    ASSIGN_OR_RETURN(spec.queue_timeout, ParseTimeout(value));
   } else if (flag == "retries") {
     ASSIGN_OR_RETURN(const uint64_t count, ParseCount(value));
     if (count > kMaxRetries) {
@@ -141,12 +149,27 @@ Result<Labels> ParseLabels(const Arguments& arguments) {
 Result<RunPlan> PlanRun(const Arguments& arguments) {
   RETURN_IF_ERROR(CheckCombinations(arguments));
   ASSIGN_OR_RETURN(JobSpec spec, ParseSpec(arguments));
+  std::set<std::string> limits;
+  for (const auto& [option, value] : arguments.options) limits.insert(LimitOf(option->name));
+  limits.erase("");
   return RunPlan{.spec = std::move(spec),
                  .input = arguments.Last("input"),
                  .filter = {arguments.All("exclude"), arguments.Has("gitignore")},
                  .output = arguments.Last("output"),
                  .result = arguments.Last("result"),
-                 .detach = arguments.Has("detach")};
+                 .detach = arguments.Has("detach"),
+                 .chosen_limits = std::move(limits),
+                 .chose_prepare_timeout = arguments.Has("prepare-timeout")};
+}
+
+std::string RequestOf(const RunPlan& plan) {
+  json::object request = ToJson(plan.spec);
+  json::object chosen;
+  for (const std::string& name : plan.chosen_limits) chosen[name] = request["limits"].at(name);
+  request["limits"] = std::move(chosen);
+  if (plan.spec.prepare && !plan.chose_prepare_timeout)
+    request["prepare"].as_object().erase("timeout");
+  return JsonText(request);
 }
 
 }  // namespace bulkhead::cli

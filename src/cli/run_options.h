@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 
 #include "cli/options.h"
@@ -28,6 +29,8 @@ constexpr Option kRunOptions[] = {
     {"user", "USER[:GROUP]", "Run as this user (default: the image's)", Use::kLastWins, 'u'},
     {"workdir", "DIR", "Start in this folder (default: /scratch)", Use::kLastWins, 'w'},
     {"interactive", "", "Pass standard input on", Use::kLastWins, 'i'},
+    {"queue", "NAME", "interactive or batch (default: interactive)"},
+    {"queue-timeout", "DURATION", "Give up if the job has not started by then"},
     {"retries", "N", "Run a lost job again, up to N times (default: 0)"},
     {"label", "KEY=VALUE", "A label to find the job by", Use::kRepeated, 'l'},
     {"memory", "SIZE", "Memory, without swap (default: 1g)", Use::kLastWins, 'm'},
@@ -45,8 +48,7 @@ constexpr Option kRunOptions[] = {
     {.name = "prepare-allow", .use = Use::kReserved},
     {.name = "service", .use = Use::kReserved},
     {.name = "max-network", .use = Use::kReserved},
-    {.name = "queue", .use = Use::kReserved},
-    {.name = "queue-timeout", .use = Use::kReserved},
+
     {.name = "patch", .use = Use::kReserved},
 };
 
@@ -57,10 +59,15 @@ struct RunPlan {
   std::optional<std::string> output;
   std::optional<std::string> result;
   bool detach = false;
+  // The limits that were given, by their names in JSON. The server chooses the others.
+  std::set<std::string> chosen_limits;
+  bool chose_prepare_timeout = false;
 };
 
 // Checks all that needs neither the server nor the filesystem. Errors name the flag.
 Result<RunPlan> PlanRun(const Arguments& arguments);
+// The body of POST /v1/jobs.
+std::string RequestOf(const RunPlan& plan);
 
 // Each --label KEY=VALUE.
 Result<Labels> ParseLabels(const Arguments& arguments);

@@ -1,5 +1,7 @@
 #include "daemon/daemon.h"
 
+#include <csignal>
+
 #include "base/log.h"
 #include "base/self.h"
 #include "http/listen.h"
@@ -29,16 +31,24 @@ http::Handler HandlerFor(Service& service, const api::DaemonInfo& info, api::Doo
 
 }  // namespace
 
-Daemon::Daemon(const Executor& loop, const Options& options, const Config& config,
-               const StateClaim& claim, Service& service)
-    : options_(options),
-      config_(config),
+Daemon::Daemon(const Executor& loop, const Options& options, const StateClaim& claim,
+               Service& service, std::shared_ptr<const http::ServerTls> tls)
+    : loop_(loop),
+      options_(options),
       claim_(claim),
       service_(service),
-      info_{options.state_folder, [this] { RequestShutdown(); }},
+      info_{.state_folder = options.state_folder,
+            .shut_down = [this] { RequestShutdown(); },
+            .check_staying = [this]() -> Result<> {
+              if (terminating_) return Fail(Code::kUnavailable, "the daemon is shutting down");
+              return {};
+            },
+            .reload = [this](std::string actor) { return Reload(std::move(actor)); },
+            .count_connections = [this] { return CountConnections(); }},
       socket_server_(loop, OptionsFor(api::Door::kSocket),
                      HandlerFor(service, info_, api::Door::kSocket)),
       tcp_server_(loop, OptionsFor(api::Door::kTcp), HandlerFor(service, info_, api::Door::kTcp)) {
+  tcp_server_.UseTls(std::move(tls));
   // The runner's signal stands for all activity.
   for (http::Server* server : {&socket_server_, &tcp_server_}) {
     server->OnConnectionCount([this](size_t /*count*/) { service_.runner().changed().Notify(); });
@@ -50,11 +60,54 @@ void Daemon::RequestShutdown() {
   service_.runner().changed().Notify();
 }
 
+void Daemon::HandleSignal(int number) {
+  if (number == SIGHUP) return Spawn(loop_, ReloadOnSignal());
+  if (number == SIGTERM && !std::exchange(terminating_, true))
+    return Spawn(loop_, DrainThenShutDown());
+  RequestShutdown();
+}
+
+Task<> Daemon::DrainThenShutDown() {
+  const std::chrono::milliseconds timeout = service_.config().drain_timeout;
+  service_.audit().Note(
+      AuditEntry(AuditEvent::kDrained, {}, "SIGTERM", "within " + FormatDuration(timeout)));
+  co_await service_.runner().Drain(Clock::now() + timeout);
+  RequestShutdown();
+}
+
+Task<> Daemon::ReloadOnSignal() {
+  co_await service_.runner().changed().Until([&] { return started_; });
+  std::ignore = co_await Reload("SIGHUP");
+}
+
+Task<Result<>> Daemon::Reload(std::string actor) {
+  Result<Setup> setup = LoadSetup(options_);
+  Result<> applied = setup ? Result<>() : Failure(setup.error());
+  // A typing mistake must not have tokens sent in the clear.
+  if (setup && !setup->tls && !service_.config().tls_cert.empty()) {
+    applied = Fail(Code::kInvalid, "turning TLS off takes a restart");
+  }
+  if (applied) applied = co_await service_.Reload(std::move(setup->config));
+  if (!applied) {
+    Error error = Within("the old settings stay", applied.error()).error();
+    error.code = Code::kInvalid;
+    service_.audit().Note(
+        AuditEntry(AuditEvent::kReloadFailed, {}, std::move(actor), error.message));
+    co_return Failure(std::move(error));
+  }
+  tcp_server_.UseTls(std::move(setup->tls));
+  service_.audit().Note(
+      AuditEntry(AuditEvent::kReloaded, {}, std::move(actor), "the configuration was reloaded"));
+  co_return Result<>();
+}
+
 size_t Daemon::CountConnections() const {
   return socket_server_.connection_count() + tcp_server_.connection_count();
 }
 
-bool Daemon::IsIdle() const { return CountConnections() == 0 && service_.runner().jobs().empty(); }
+bool Daemon::IsIdle() const {
+  return CountConnections() == 0 && service_.runner().jobs().size() == 0;
+}
 
 Result<> Daemon::OpenSocket() {
   ASSIGN_OR_RETURN(Fd listener, claim_.Listen());
@@ -70,20 +123,23 @@ Task<Result<>> Daemon::Start() {
   CO_RETURN_IF_ERROR(co_await service_.Open());
   if (tcp.socket) {
     CO_RETURN_IF_ERROR(tcp_server_.Accept(std::move(tcp.socket)));
-    LogInfo("listening on {}", tcp.address);
+    LogInfo("listening on {} for {}", tcp.address,
+            service_.config().tls_cert.empty() ? "HTTP" : "HTTPS");
   }
   CO_RETURN_IF_ERROR(OpenSocket());
   LogInfo("bulkheadd {} is ready", Version());
+  started_ = true;
+  service_.runner().changed().Notify();
   co_return Result<>();
 }
 
 Task<Result<>> Daemon::AwaitReasonToExit() {
   Signal& activity = service_.runner().changed();
-  std::chrono::milliseconds patience = std::max(config_.idle_exit, kFirstClientGrace);
+  std::chrono::milliseconds patience = std::max(service_.config().idle_exit, kFirstClientGrace);
   while (!shutdown_requested_) {
     const bool may_exit = options_.exit_when_idle && IsIdle();
     const bool active = co_await activity.Wait(may_exit ? Clock::now() + patience : kNoDeadline);
-    if (CountConnections() > 0) patience = config_.idle_exit;
+    if (CountConnections() > 0) patience = service_.config().idle_exit;
     if (active || !IsIdle()) continue;
     // A client may be in the backlog at this very moment.
     claim_.RemoveSocket();

@@ -13,28 +13,35 @@ namespace bulkhead::serve {
 class Daemon {
  public:
   // All of these outlive it.
-  Daemon(const Executor& loop, const Options& options, const Config& config,
-         const StateClaim& claim, Service& service);
+  Daemon(const Executor& loop, const Options& options, const StateClaim& claim, Service& service,
+         std::shared_ptr<const http::ServerTls> tls);
 
   // Calls `ready` once clients can connect. The service is closed on return.
   Task<Result<>> Run(std::function<void()> ready);
   void RequestShutdown();
+  // SIGHUP reloads. SIGTERM drains and then shuts down; SIGINT, or a second SIGTERM, does not wait.
+  void HandleSignal(int number);
 
  private:
   Task<Result<>> Start();
   Task<Result<>> AwaitReasonToExit();
+  Task<Result<>> Reload(std::string actor);
+  Task<> ReloadOnSignal();
+  Task<> DrainThenShutDown();
   Result<> OpenSocket();
   size_t CountConnections() const;
   bool IsIdle() const;
 
+  Executor loop_;
   const Options& options_;
-  const Config& config_;
   const StateClaim& claim_;
   Service& service_;
   api::DaemonInfo info_;
   http::Server socket_server_;
   http::Server tcp_server_;
   bool shutdown_requested_ = false;
+  bool terminating_ = false;
+  bool started_ = false;
 };
 
 }  // namespace bulkhead::serve

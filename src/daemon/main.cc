@@ -11,6 +11,7 @@
 #include "daemon/daemon.h"
 #include "daemon/own_scope.h"
 #include "daemon/rootless.h"
+#include "service/capacity.h"
 
 namespace bulkhead::serve {
 namespace {
@@ -56,11 +57,26 @@ Task<> RunThenStop(Daemon& daemon, Starter& starter, asio::io_context& loop, Res
   loop.stop();
 }
 
+void ForwardSignals(asio::signal_set& signals, Daemon& daemon) {
+  signals.async_wait([&](const boost::system::error_code& error, int number) {
+    if (error) return;
+    daemon.HandleSignal(number);
+    ForwardSignals(signals, daemon);
+  });
+}
+
+// What a start would find wrong, as far as it can be known without the state folder.
+Result<> Check(const Config& config) {
+  ASSIGN_OR_RETURN(const Capacity capacity, CapacityOf(config));
+  return CheckRoster(RosterOf(config), capacity);
+}
+
 // Returns only if the daemon could not be put together.
-Result<> Serve(const Options& options, const Config& config, Starter& starter,
+Result<> Serve(const Options& options, const Setup& setup, Starter& starter,
                std::span<char* const> arguments) {
   ASSIGN_OR_RETURN(const StateClaim claim, StateClaim::Take(options.state_folder));
   RETURN_IF_ERROR(EnterProfile(options, arguments));
+  LogIfError(NoteWhereConfigured(options, claim.folder()));
   asio::io_context loop(1);
   asio::signal_set signals(loop, SIGTERM, SIGINT, SIGHUP);
   const Executor executor = loop.get_executor();
@@ -69,9 +85,9 @@ Result<> Serve(const Options& options, const Config& config, Starter& starter,
   if (!jail) return Failure(jail.error());
   ASSIGN_OR_RETURN(std::unique_ptr<Store> store, Store::Open(executor, options.state_folder));
 
-  Service service(executor, claim.folder(), config, *store, **jail);
-  Daemon daemon(executor, options, config, claim, service);
-  signals.async_wait([&](const auto& /*error*/, int /*number*/) { daemon.RequestShutdown(); });
+  Service service(executor, claim.folder(), setup.config, *store, **jail);
+  Daemon daemon(executor, options, claim, service, setup.tls);
+  ForwardSignals(signals, daemon);
   Result<> served;
   Spawn(executor, RunThenStop(daemon, starter, loop, served));
   loop.run();
@@ -84,11 +100,13 @@ int Main(std::span<char* const> arguments) {
   const Result<Options> options = ParseOptions(arguments.subspan(1));
   Starter starter(options ? options->ready_fd : -1);
   if (!options) return starter.ReportFailure(options.error());
-  const Result<Config> config = LoadConfig(*options);
-  if (!config) return starter.ReportFailure(config.error());
+  const Result<Setup> setup = LoadSetup(*options);
+  const Result<> checked = setup ? Check(setup->config) : Failure(setup.error());
+  if (!checked) return starter.ReportFailure(checked.error());
   if (options->check) return 0;
   PrepareProcess();
-  return starter.ReportFailure(Serve(*options, *config, starter, arguments).error());
+  LogAsJson();
+  return starter.ReportFailure(Serve(*options, *setup, starter, arguments).error());
 }
 
 }  // namespace

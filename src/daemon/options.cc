@@ -1,10 +1,28 @@
 #include "daemon/options.h"
 
+#include <unistd.h>
+
 #include <map>
 
 #include "base/escape.h"
 
 namespace bulkhead::serve {
+namespace {
+
+constexpr const char* kElsewhereMarker = "config.elsewhere";
+
+Result<Config> ReadConfig(const Options& options) {
+  if (!options.config_file.empty()) return LoadConfig(options.config_file);
+  Result<Config> config = LoadConfig(options.state_folder + "/config.toml");
+  if (!config && config.error().system_error == ENOENT) config = Config{};
+  const std::string marker = fmt::format("{}/{}", options.state_folder, kElsewhereMarker);
+  if (config && options.exit_when_idle && access(marker.c_str(), F_OK) == 0) {
+    config->retention = config->audit_retention = std::nullopt;
+  }
+  return config;
+}
+
+}  // namespace
 
 Result<Options> ParseOptions(std::span<char* const> arguments) {
   Options options;
@@ -36,11 +54,18 @@ Result<Options> ParseOptions(std::span<char* const> arguments) {
   return options;
 }
 
-Result<Config> LoadConfig(const Options& options) {
-  if (!options.config_file.empty()) return bulkhead::LoadConfig(options.config_file);
-  Result<Config> config = bulkhead::LoadConfig(options.state_folder + "/config.toml");
-  if (!config && config.error().system_error == ENOENT) return Config{};
-  return config;
+Result<Setup> LoadSetup(const Options& options) {
+  Setup setup;
+  ASSIGN_OR_RETURN(setup.config, ReadConfig(options));
+  if (setup.config.tls_cert.empty()) return setup;
+  ASSIGN_OR_RETURN(setup.tls, http::ServerTls::Load(setup.config.tls_cert, setup.config.tls_key));
+  return setup;
+}
+
+Result<> NoteWhereConfigured(const Options& options, const Dir& state) {
+  if (!options.config_file.empty())
+    return state.WriteFile(kElsewhereMarker, options.config_file + "\n");
+  return options.exit_when_idle ? Result<>() : state.RemoveTree(kElsewhereMarker);
 }
 
 }  // namespace bulkhead::serve

@@ -1,11 +1,14 @@
 // bulkheadd's command line. People start it through `bulkhead serve`.
 #pragma once
 
+#include <memory>
 #include <span>
 #include <string>
 
+#include "base/dir.h"
 #include "base/fd.h"
 #include "config/config.h"
+#include "http/server_tls.h"
 
 namespace bulkhead::serve {
 
@@ -20,6 +23,16 @@ struct Options {
 };
 
 Result<Options> ParseOptions(std::span<char* const> arguments);
-Result<Config> LoadConfig(const Options& options);
+
+// The configuration, and the files that it names.
+struct Setup {
+  Config config;
+  std::shared_ptr<const http::ServerTls> tls;  // Null for none.
+};
+Result<Setup> LoadSetup(const Options& options);
+
+// Leaves word in the state folder of whether its configuration lies elsewhere. A daemon that the
+// CLI starts without that file then expires nothing, since it cannot know what is to be kept.
+Result<> NoteWhereConfigured(const Options& options, const Dir& state);
 
 }  // namespace bulkhead::serve

@@ -47,6 +47,17 @@ Pool::Claim Pool::Take(const Shape& shape) {
   return {runtime_.Start(shape), false};
 }
 
+void Pool::Limit(size_t most) {
+  const size_t before = size();
+  limit_ = most;
+  while (waiting_.size() > limit_) {
+    const std::shared_ptr<Sandbox> sandbox = std::move(waiting_.back());
+    waiting_.pop_back();
+    sandbox->Stop();
+  }
+  if (size() != before) shrunk_.Notify();
+}
+
 void Pool::Close() {
   closed_ = true;
   Empty();
@@ -65,7 +76,7 @@ Task<> Pool::Refill() {
   std::chrono::milliseconds back_off = kFirstBackOff;
   Clock::duration delay = kLeastRefillDelay;
   while (!closed_) {
-    if (!shape_ || waiting_.size() >= size_) {
+    if (waiting_.size() >= size()) {
       co_await shrunk_.Wait();
       co_await shrunk_.Until([&] { return waiting_.empty(); }, Clock::now() + delay);
       continue;

@@ -1,6 +1,7 @@
 // Sandboxes built ahead, in which no tenant's code has run. Each is handed out once.
 #pragma once
 
+#include <algorithm>
 #include <deque>
 #include <memory>
 
@@ -26,8 +27,12 @@ class Pool {
   // Destroys those that wait, and builds no more ahead.
   void Close();
 
-  // 0 while it is not being filled.
-  size_t size() const { return shape_ ? size_ : 0; }
+  // Keeps no more than so many, whatever its size.
+  void Limit(size_t most);
+
+  // Empty while it is not being filled.
+  const std::optional<Shape>& shape() const { return shape_; }
+  size_t size() const { return shape_ ? std::min(size_, limit_) : 0; }
   size_t CountReady() const;
 
  private:
@@ -40,6 +45,7 @@ class Pool {
   Executor loop_;
   Runtime& runtime_;
   size_t size_;
+  size_t limit_ = SIZE_MAX;
   // Both are generalised.
   std::optional<Shape> shape_;
   std::optional<Shape> last_asked_;

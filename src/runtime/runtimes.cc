@@ -9,6 +9,9 @@
 namespace bulkhead {
 namespace {
 
+// An idle container: its keeper, its agent and the kernel's structures for them.
+constexpr uint64_t kIdleContainerMemory = 4 * kMiB;
+
 uint64_t PoolSize(RuntimeClass name, const Config& config) {
   if (name == RuntimeClass::kContainer) return config.container.pool.value_or(4);
   if (HasOneId()) return 0;
@@ -37,10 +40,28 @@ Runtimes::Runtimes(Workshop workshop, const Config& config) : config_(config) {
 void Runtimes::Open() {
   pool(RuntimeClass::kContainer).FillFor({});
   if (config_.gvisor.pool) pool(RuntimeClass::kGvisor).FillFor({});
+  FitPools();
 }
 
 void Runtimes::Close() {
   for (const auto& pool : pools_) pool->Close();
+}
+
+void Runtimes::SetSpareMemory(uint64_t bytes) {
+  if (bytes > std::exchange(spare_memory_, bytes)) FitPools();
+}
+
+void Runtimes::FitPools() {
+  pooled_memory_ = 0;
+  for (const RuntimeClass name : kRuntimeClasses) {
+    const std::optional<Shape>& shape = pool(name).shape();
+    if (!shape) continue;
+    const uint64_t overhead =
+        name == RuntimeClass::kContainer ? 0 : runtime(name).Overhead(shape->resources);
+    const uint64_t each = kIdleContainerMemory + overhead;
+    pool(name).Limit((spare_memory_ - pooled_memory_) / each);
+    pooled_memory_ += pool(name).size() * each;
+  }
 }
 
 }  // namespace bulkhead

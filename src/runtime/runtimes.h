@@ -27,8 +27,16 @@ class Runtimes {
   void Open();
   void Close();
 
+  // The pools live in the memory that no job has reserved. They grow into it at once, but give way
+  // only at FitPools, so that a job can first take the sandbox that it is to pay for.
+  void SetSpareMemory(uint64_t bytes);
+  void FitPools();
+  uint64_t pooled_memory() const { return pooled_memory_; }
+
  private:
   const Config& config_;
+  uint64_t spare_memory_ = 0;
+  uint64_t pooled_memory_ = 0;
   std::array<std::unique_ptr<Runtime>, kRuntimeClasses.size()> runtimes_;
   std::array<std::unique_ptr<Pool>, kRuntimeClasses.size()> pools_;
 };

@@ -1,5 +1,27 @@
 bulkhead_library(service
-  dependency_step.cc execution.cc images.cc input_variants.cc inputs.cc
-  job_journal.cc job_log.cc job_runner.cc
-  job_view.cc jobs.cc layers.cc log_relay.cc sandbox_run.cc service.cc tokens.cc unpacker.cc
+  audit.cc
+  capacity.cc
+  dependency_step.cc
+  execution.cc
+  images.cc
+  input_variants.cc
+  inputs.cc
+  janitor.cc
+  job_admission.cc
+  job_journal.cc
+  job_log.cc
+  job_policy.cc
+  job_record.cc
+  job_runner.cc
+  job_table.cc
+  job_view.cc
+  jobs.cc
+  layers.cc
+  log_relay.cc
+  sandbox_run.cc
+  service.cc
+  tenant_admin.cc
+  tenants.cc
+  tokens.cc
+  unpacker.cc
   LINKS base config control gate image loop model runtime store_async)

@@ -6,6 +6,7 @@
 #include "base/glob.h"
 #include "gate/artifacts/importer.h"
 #include "service/input_variants.h"
+#include "service/job_journal.h"
 #include "store/digest.h"
 #include "store/layout.h"
 
@@ -57,7 +58,10 @@ Task<Verdict> Execution::Run() {
 
 Task<Verdict> Execution::RunStages() {
   const JobSpec& spec = job_.spec;
-  if (job_.obstacle) co_return Verdict{Outcome::kError, job_.obstacle};
+  // Or a queue of jobs could go on storing logs past the tenant's limit.
+  if (const Result<> room = site_.tenants.CheckStorage(job_.result.tenant); !room) {
+    co_return Verdict{Outcome::kError, room.error()};
+  }
   if (const Result<> staged = co_await StageInput(); !staged) {
     co_return Verdict{Outcome::kError, staged.error()};
   }
@@ -105,7 +109,7 @@ Task<Verdict> Execution::RunInSandbox(RunPlan plan, std::vector<StepResult>& ste
   Pool::Claim claim = runtimes_.pool(job_.runtime())
                           .Take({ResourcesOf(job_.spec.limits), job_.rootfs->image->path(),
                                  job_.rootfs->accounts.path()});
-  job_.result.record["image_digest"] = job_.rootfs->digest;
+  runtimes_.FitPools();
   job_.result.record["pooled"] = claim.pooled;
   const Verdict verdict =
       co_await run_.emplace(site_, job_, std::move(claim.sandbox)).Run(std::move(plan), steps);
@@ -167,13 +171,16 @@ Task<std::optional<Verdict>> Execution::Import() {
     return imported;
   });
   if (!output) co_return ImportFailure(output.error());
+  Result<Tenants::Claim> claim =
+      site_.tenants.ClaimStorage(job_.result.tenant, StoredBytesOf(output->artifacts));
+  if (!claim) co_return Verdict{Outcome::kOutputLimit, claim.error()};
   if (!job_.spec.collect.empty()) {
     const std::vector<std::string> unmatched =
         co_await site_.workers.Run([&] { return ListUnmatched(spec.collect, *output); });
     for (const std::string& glob : unmatched)
       job_.result.warnings.push_back("no file was collected for " + Quoted(glob));
   }
-  job_.imported.emplace(std::move(*output), std::move(blobs));
+  job_.imported.emplace(std::move(*output), std::move(blobs), std::move(*claim));
   co_return std::nullopt;
 }
 

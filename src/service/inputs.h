@@ -1,11 +1,13 @@
 // Each tenant's snapshots of uploaded projects, named by the archive's digest.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <set>
 #include <string>
 
 #include "service/layers.h"
+#include "service/tenants.h"
 #include "service/unpacker.h"
 
 namespace bulkhead {
@@ -28,15 +30,25 @@ class Inputs {
   Result<std::shared_ptr<const Input>> Use(const TenantId& tenant, const std::string& digest);
   // With the dependency layers that were built from it.
   Task<Result<>> Erase(TenantId tenant, std::string digest);
+  bool IsHeld(const InputRecord& input) const;
 
  private:
+  // So that one tenant takes neither all the helpers nor, with archives, the disk.
+  struct Uploads {
+    Semaphore helpers{2};
+    uint64_t bytes = 0;
+  };
+
+  Result<> CheckUploads(const TenantId& tenant, uint64_t more);
+  void Touch(const InputRecord& input);
   std::shared_ptr<const Input> Hold(Input input);
   Result<std::optional<InputRecord>> Find(const TenantId& tenant, const std::string& digest) const;
-  Task<Result<InputRecord>> Snapshot(const TenantId& tenant, const Archive& archive);
+  Task<Result<>> Snapshot(const TenantId& tenant, const Archive& archive);
 
   Site site_;
   Unpacker& unpacker_;
   Layers& layers_;
+  std::map<TenantId, Uploads> uploads_;
   // By path.
   std::multiset<std::string> held_;
   std::set<std::string> erasing_;

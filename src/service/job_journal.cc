@@ -7,9 +7,9 @@ namespace {
 
 Lifecycle::Policy PolicyOf(const JobSpec& spec) { return {spec.retries, spec.publish_always}; }
 
-std::string Summarise(json::object result) {
-  for (const char* key : {"record", "rejected", "artifacts", "steps"}) result.stable_erase(key);
-  return JsonText(result);
+Result<> InsertAll(Records& records, const std::vector<AuditRecord>& entries) {
+  for (const AuditRecord& entry : entries) RETURN_IF_ERROR(records.InsertAudit(entry));
+  return {};
 }
 
 // What an unfinished job's record holds in place of a result.
@@ -18,16 +18,29 @@ std::string Checkpoint(const Job& job) {
   checkpoint["created_at"] = job.result.created_at;
   checkpoint["cancelled"] = job.lifecycle.outcome() == Outcome::kCancelled;
   checkpoint["attached"] = job.attached;
+  checkpoint["earlier_log_bytes"] = job.earlier_log_bytes;
   return JsonText(checkpoint);
 }
 
 }  // namespace
+
+std::string Summarise(json::object result) {
+  for (const char* key : {"record", "rejected", "artifacts", "steps"}) result.stable_erase(key);
+  return JsonText(result);
+}
+
+uint64_t StoredBytesOf(const std::vector<Artifact>& artifacts) {
+  uint64_t bytes = 0;
+  for (const Artifact& artifact : artifacts) bytes += artifact.size + kStoredBytesPerEntry;
+  return bytes;
+}
 
 std::shared_ptr<Job> MakeJob(const TenantId& tenant, const JobId& id, JobSpec spec) {
   const Lifecycle lifecycle(PolicyOf(spec));
   const auto job = std::make_shared<Job>(std::move(spec), lifecycle);
   job->result = {.id = id,
                  .tenant = tenant,
+                 .queue = job->spec.queue,
                  .command = job->spec.command,
                  .input = job->spec.input,
                  .labels = job->spec.labels,
@@ -57,7 +70,12 @@ void SaveProgress(Store& store, const std::shared_ptr<Job>& job) {
     };
   }
   ++job->unsaved_writes;
-  store.Submit(std::move(work), [job](const Result<>& saved) {
+  auto audited = [work = std::move(work),
+                  audit = std::exchange(job->unsaved_audit, {})](Records& records) -> Result<> {
+    RETURN_IF_ERROR(work(records));
+    return InsertAll(records, audit);
+  };
+  store.Submit(std::move(audited), [job](const Result<>& saved) {
     if (!job->acceptance) job->acceptance = saved;
     LogIfError(saved);
     job->saved = saved;
@@ -66,13 +84,18 @@ void SaveProgress(Store& store, const std::shared_ptr<Job>& job) {
   });
 }
 
-Task<Result<std::string>> SaveResult(Store& store, const JobResult& result) {
+Task<Result<std::string>> SaveResult(Store& store, Job& job, const JobResult& result) {
   json::object object = ToJson(result);
   JobProgress progress{.state = result.state, .generation = result.generation};
   progress.result = JsonText(object);
   progress.summary = Summarise(std::move(object));
-  CO_RETURN_IF_ERROR(co_await store.Write([&](Records& records) {
-    return records.UpdateJob(result.tenant, result.id, progress, result.artifacts);
+  progress.finished_at = result.finished_at.value_or(0);
+  progress.size = job.request_bytes + progress.result.size() + job.earlier_log_bytes +
+                  job.log->end() + StoredBytesOf(result.artifacts);
+  const std::vector<AuditRecord> audit = job.unsaved_audit;
+  CO_RETURN_IF_ERROR(co_await store.Write([&](Records& records) -> Result<> {
+    RETURN_IF_ERROR(records.UpdateJob(result.tenant, result.id, progress, result.artifacts));
+    return InsertAll(records, audit);
   }));
   co_return std::move(progress.result);
 }
@@ -93,6 +116,10 @@ Result<std::shared_ptr<Job>> RestoreJob(const JobRecord& record) {
   const json::value* attached = fields->if_contains("attached");
   job->attached = attached != nullptr && *attached == true;
   if (job->attached) job->spec.retries = 0;
+  if (const json::value* bytes = fields->if_contains("earlier_log_bytes");
+      bytes && bytes->is_int64()) {
+    job->earlier_log_bytes = static_cast<uint64_t>(bytes->get_int64());
+  }
   const JobProgress& progress = record.progress;
   job->lifecycle =
       Lifecycle(PolicyOf(job->spec), progress.state, progress.generation,

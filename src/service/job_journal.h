@@ -10,8 +10,14 @@ namespace bulkhead {
 // Queues a write of where an unfinished job stands. The first one creates its record.
 void SaveProgress(Store& store, const std::shared_ptr<Job>& job);
 
-// Stores a final result and its artifacts. Gives the result as JSON, once it is durable.
-Task<Result<std::string>> SaveResult(Store& store, const JobResult& result);
+// Stores the job's final result and its artifacts. Gives the result as JSON, once it is durable.
+Task<Result<std::string>> SaveResult(Store& store, Job& job, const JobResult& result);
+
+// A result as lists give it.
+std::string Summarise(json::object result);
+
+// What they count for against max_stored.
+uint64_t StoredBytesOf(const std::vector<Artifact>& artifacts);
 
 // An unfinished job as SaveProgress left it, without its image, input, log or record.
 Result<std::shared_ptr<Job>> RestoreJob(const JobRecord& record);

@@ -2,11 +2,10 @@
 
 #include <unistd.h>
 
-#include <algorithm>
-
 #include "base/log.h"
 #include "service/execution.h"
 #include "service/job_journal.h"
+#include "service/job_record.h"
 #include "store/layout.h"
 
 namespace bulkhead {
@@ -14,16 +13,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr size_t kMaxUnfinishedJobs = 10'000;
-constexpr size_t kMaxUnfinishedRequestBytes = 64 * kMiB;
 // Lets the client have its answer before teardown competes for the CPUs.
 constexpr auto kTeardownDelay = 2ms;
 constexpr auto kSaveRetryPause = 1s;
-
-Resources DemandOf(const Job& job) {
-  const Limits& limits = job.spec.limits;
-  return {limits.millicpus, limits.memory + job.overhead, limits.disk};
-}
 
 JobResult FinalResult(Job& job, const Action& finish) {
   JobResult result = job.result;
@@ -32,6 +24,7 @@ JobResult FinalResult(Job& job, const Action& finish) {
   result.finished_at = UnixMilliseconds();
   result.timings.total = Milliseconds(Clock::now() - job.accepted_at);
   if (const LogCollector* collector = job.log->collector()) result.logs = collector->totals();
+  if (finish.outcome == Outcome::kLost) result.ended = {};
   if (finish.outcome == Outcome::kCancelled) {
     result.ended = {};
     if (result.error && result.error->code != Code::kCancelled) result.error.reset();
@@ -46,36 +39,7 @@ JobResult FinalResult(Job& job, const Action& finish) {
 
 }  // namespace
 
-Result<> JobRunner::CheckOpen() const {
-  if (closing_) return Fail(Code::kUnavailable, "the daemon is shutting down");
-  return {};
-}
-
-Result<> JobRunner::CheckRoom(const Job& job) const {
-  RETURN_IF_ERROR(CheckOpen());
-  RETURN_IF_ERROR(admission_.CheckFits(DemandOf(job)));
-  if (jobs_.size() >= kMaxUnfinishedJobs ||
-      request_bytes_ + job.request_bytes > kMaxUnfinishedRequestBytes) {
-    return Fail(Code::kBusy, "the queue is full with {} unfinished jobs", jobs_.size());
-  }
-  return site_.storage.CheckSpace();
-}
-
-void JobRunner::Add(const std::shared_ptr<Job>& job) {
-  CHECK(jobs_.emplace(job->result.id, job).second);
-  request_bytes_ += job->request_bytes;
-}
-
-void JobRunner::Accept(const std::shared_ptr<Job>& job) {
-  Add(job);
-  BeginGeneration(*job);
-  Enqueue(job);
-  // A job that starts at once is stored once, as running.
-  AdmitWaiting();
-  if (!job->inserted) SaveProgress(site_.store, job);
-}
-
-Result<> JobRunner::Resume(const std::vector<std::shared_ptr<Job>>& jobs) {
+Result<> JobRunner::Resume(const JobTable::Jobs& jobs) {
   ASSIGN_OR_RETURN(const std::vector<std::string> leftovers, jail_.ListLeftovers());
   for (const std::string& instance : leftovers) {
     unswept_.insert(instance);
@@ -83,21 +47,23 @@ Result<> JobRunner::Resume(const std::vector<std::shared_ptr<Job>>& jobs) {
   }
   // Every reservation stands again before any queued job is considered.
   for (const std::shared_ptr<Job>& job : jobs) {
-    Add(job);
+    jobs_.Add(job);
     if (job->result.state == JobState::kQueued) {
       BeginGeneration(*job);
     } else {
-      admission_.Reserve(job->result.id, DemandOf(*job));
+      Reserve(*job);
       job->result.error = {Code::kUnavailable, "the daemon died while the job ran"};
     }
   }
   for (const std::shared_ptr<Job>& job : jobs) {
     if (job->attached && job->result.state == JobState::kQueued) {
-      job->result.error = {Code::kCancelled, "the job's client went with the daemon"};
-      Cancel(job);
+      Cancel(job, kDaemonActor, "its client went with the daemon");
     }
     Apply(job, Lifecycle::Restarted{});
   }
+  holding_ = false;
+  AdmitWaiting();
+  Spawn(site_.workers.loop(), TendQueue());
   return {};
 }
 
@@ -107,40 +73,77 @@ Task<> JobRunner::Sweep(std::string instance) {
   changed_.Notify();
 }
 
-void JobRunner::Cancel(const std::shared_ptr<Job>& job) {
+void JobRunner::Cancel(const std::shared_ptr<Job>& job, const std::string& actor,
+                       std::string_view reason) {
+  if (job->lifecycle.state() == JobState::kFinished ||
+      job->lifecycle.outcome() == Outcome::kCancelled)
+    return;
+  job->Note(AuditEvent::kCancelled, actor, std::string(reason));
+  if (!reason.empty()) {
+    job->result.error = {Code::kCancelled, fmt::format("the job was cancelled because {}", reason)};
+  }
   if (job->execution) job->execution->Cancel();
   Apply(job, Lifecycle::Cancelled{});
 }
 
+void JobRunner::CancelTogether(std::span<const std::shared_ptr<Job>> jobs,
+                               const std::string& actor) {
+  holding_ = true;
+  for (const std::shared_ptr<Job>& job : jobs) Cancel(job, actor);
+  holding_ = false;
+  AdmitWaiting();
+}
+
+void JobRunner::Release(const std::shared_ptr<Job>& job, const std::string& actor) {
+  if (job->lifecycle.state() != JobState::kQuarantined) return;
+  constexpr const char* kWords =
+      "the operator released the job, though its stop was never confirmed";
+  job->Note(AuditEvent::kReleased, actor);
+  job->result.warnings.emplace_back(kWords);
+  if (job->lifecycle.outcome() != Outcome::kCancelled)
+    job->result.error = {Code::kUnavailable, kWords};
+  Apply(job, Lifecycle::Released{});
+}
+
+size_t JobRunner::CancelRunning(std::string_view reason) {
+  size_t count = 0;
+  for (const std::shared_ptr<Job>& job : jobs_.All()) {
+    if (job->lifecycle.state() != JobState::kRunning) continue;
+    Cancel(job, kDaemonActor, reason);
+    ++count;
+  }
+  return count;
+}
+
+Task<size_t> JobRunner::Drain(Clock::time_point deadline) {
+  draining_ = true;
+  const auto over = [&] { return !draining_ || jobs_.counts().running == 0; };
+  if (co_await changed_.Until(over, deadline)) co_return 0;
+  const size_t cancelled = CancelRunning("it was still running at the end of a drain");
+  co_await changed_.Until(over);
+  co_return cancelled;
+}
+
+void JobRunner::Undrain() {
+  draining_ = false;
+  changed_.Notify();
+  AdmitWaiting();
+}
+
 Task<> JobRunner::Close() {
   closing_ = true;
-  for (const auto& [id, job] : jobs_) {
-    const JobState state = job->lifecycle.state();
-    // Nobody would be there to see an attached job run after the restart.
-    if (state != JobState::kRunning && (state != JobState::kQueued || !job->attached)) continue;
-    job->result.error = {Code::kCancelled, "the job was cancelled because the daemon shut down"};
-    Cancel(job);
+  constexpr std::string_view kReason = "the daemon shut down";
+  CancelRunning(kReason);
+  for (const std::shared_ptr<Job>& job : jobs_.All()) {
+    // Nobody would be there to see it run after the restart.
+    if (job->attached && job->lifecycle.state() == JobState::kQueued)
+      Cancel(job, kDaemonActor, kReason);
   }
-  co_await changed_.Until([&] {
-    return std::ranges::all_of(jobs_, [](const auto& entry) {
-      return entry.second->settled() || entry.second->lifecycle.state() == JobState::kQueued;
-    });
-  });
-  for (const auto& [id, job] : jobs_) {
+  co_await changed_.Until([&] { return jobs_.counts().running == 0 && finishing_ == 0; });
+  for (const std::shared_ptr<Job>& job : jobs_.All()) {
     job->abandoned = true;
     Announce(*job);
   }
-}
-
-JobCounts JobRunner::Count() const {
-  JobCounts counts;
-  for (const auto& [id, job] : jobs_) {
-    const JobState state = job->result.state;
-    counts.queued += state == JobState::kQueued ? 1 : 0;
-    counts.running += state == JobState::kRunning || state == JobState::kStopping ? 1 : 0;
-    counts.quarantined += state == JobState::kQuarantined ? 1 : 0;
-  }
-  return counts;
 }
 
 void JobRunner::Apply(const std::shared_ptr<Job>& job, const Lifecycle::Event& event) {
@@ -155,6 +158,7 @@ void JobRunner::Apply(const std::shared_ptr<Job>& job, const Lifecycle::Event& e
 }
 
 void JobRunner::Announce(Job& job) {
+  jobs_.Recount(job);
   job.changed.Notify();
   changed_.Notify();
   if ((job.settled() || job.abandoned) && job.stdin_route.on_settled) job.stdin_route.on_settled();
@@ -166,54 +170,51 @@ void JobRunner::Perform(const std::shared_ptr<Job>& job, const Action& action) {
     case Action::kEnqueue:
       return Enqueue(job);
     case Action::kDequeue:
-      return admission_.Remove(job->result.id);
+      return Dequeue(*job);
     case Action::kExecute:
-      job->result.timings.queue = Milliseconds(Clock::now() - job->queued_at);
-      job->execution = std::make_shared<Execution>(site_, layers_, runtimes_, *job);
-      return Spawn(loop, Execute(job));
+      return Start(job);
     case Action::kStop:
       return Spawn(loop, ConfirmStop(job));
     case Action::kImport:
       return Spawn(loop, Import(job));
     case Action::kRelease:
-      return admission_.Release(job->result.id);
+      return scheduler_.Remove(job->result.id, Clock::now());
     case Action::kPersist:
       return SaveProgress(site_.store, job);
     case Action::kFinish:
+      ++finishing_;
       return site_.workers.Start(Finish(job, action));
   }
 }
 
 void JobRunner::BeginGeneration(Job& job) {
   JobResult& result = job.result;
-  if (job.log) job.queued_at = Clock::now();
+  if (job.log) {
+    job.queued_at = Clock::now();
+    job.earlier_log_bytes += job.log->end();
+  }
   result = {.id = result.id,
             .tenant = result.tenant,
             .generation = job.lifecycle.generation(),
+            .queue = result.queue,
             .command = std::move(result.command),
             .input = std::move(result.input),
             .labels = std::move(result.labels),
-            .created_at = result.created_at,
-            .record = std::move(result.record)};
+            .created_at = result.created_at};
   job.execution.reset();
   job.run_name = jail_.run_name();
   job.log = JobLog::Create(site_.storage.state(), JobPath(result.tenant, result.id),
                            result.generation, job.spec.limits.max_log);
 }
 
-void JobRunner::Enqueue(const std::shared_ptr<Job>& job) {
-  const Result<> queued = admission_.Enqueue(job->result.id, DemandOf(*job));
-  if (queued) return;
-  // It takes its turn, to fail.
-  job->obstacle = queued.error();
-  CHECK(admission_.Enqueue(job->result.id, {}));
-}
-
-void JobRunner::AdmitWaiting() {
-  if (closing_) return;
-  while (const std::optional<JobId> next = admission_.AdmitNext()) {
-    Apply(jobs_.at(*next), Lifecycle::Admitted{});
-  }
+void JobRunner::Start(const std::shared_ptr<Job>& job) {
+  JobResult& result = job->result;
+  result.timings.queue = Milliseconds(Clock::now() - job->queued_at);
+  tallies_.queue_seconds[result.queue].Add(result.timings.queue / 1000);
+  job->image_digest = job->rootfs->digest;
+  result.record = RecordOf(*job, runtimes_, site_.tenants);
+  job->execution = std::make_shared<Execution>(site_, layers_, runtimes_, *job);
+  Spawn(site_.workers.loop(), Execute(job));
 }
 
 Task<> JobRunner::Execute(std::shared_ptr<Job> job) {
@@ -235,7 +236,11 @@ Task<> JobRunner::ConfirmStop(std::shared_ptr<Job> job) {
       execution ? co_await execution->AwaitStop()
                 : co_await changed_.Until(swept, Clock::now() + site_.config.stop_timeout);
   if (!stopped) {
-    LogError("job {} is quarantined: its processes have not ended", job->result.id.text);
+    WriteLogLine("error", "the job is quarantined: its processes have not ended",
+                 {{"tenant", job->result.tenant.text}, {"job", job->result.id.text}});
+    if (job->lifecycle.state() == JobState::kStopping)
+      job->Note(AuditEvent::kQuarantined, kDaemonActor);
+    scheduler_.MarkStuck(job->result.id);
     Apply(job, Lifecycle::StopOverdue{generation});
     if (execution) co_await execution->AwaitOverdueStop();
     if (!execution) co_await changed_.Until(swept);
@@ -255,21 +260,26 @@ Task<> JobRunner::Import(std::shared_ptr<Job> job) {
 Task<> JobRunner::Finish(std::shared_ptr<Job> job, Action action) {
   // A job that never ran has an open log, with nothing in it.
   if (LogCollector* collector = job->log->collector()) std::ignore = collector->Close();
+  if (job->result.record.empty()) job->result.record = RecordOf(*job, runtimes_, site_.tenants);
   JobResult result = FinalResult(*job, action);
   if (!action.publish) job->imported.reset();
+  Tallies::OfTenant& tally = tallies_.tenants[result.tenant];
+  ++tally.finished[action.outcome];
+  tally.cpu_seconds += result.usage.cpu_ms / 1000;
+  tallies_.total_seconds[result.queue].Add(result.timings.total / 1000);
 
-  if (Result<std::string> text = co_await SaveResult(site_.store, result)) {
+  if (Result<std::string> text = co_await SaveResult(site_.store, *job, result)) {
     if (job->imported && job->imported->blobs) job->imported->blobs->Keep();
     job->final_text = std::move(*text);
     job->result.state = JobState::kFinished;
+    --finishing_;
   } else {
     job->imported.reset();
     co_await SaveFailure(*job, std::move(result), text.error());
   }
   job->imported.reset();
   job->input.reset();
-  jobs_.erase(job->result.id);
-  request_bytes_ -= job->request_bytes;
+  jobs_.Remove(*job);
   Announce(*job);
 
   co_await Sleep(kTeardownDelay);
@@ -289,10 +299,11 @@ Task<> JobRunner::SaveFailure(Job& job, JobResult result, Error cause) {
   result.partial = false;
   job.final_text = JsonText(ToJson(result));
   job.result.state = JobState::kFinished;
+  --finishing_;
   job.execution.reset();
   Announce(job);
   const bool has_record = job.acceptance && *job.acceptance;
-  while (has_record && !co_await SaveResult(site_.store, result) && !closing_) {
+  while (has_record && !co_await SaveResult(site_.store, job, result) && !closing_) {
     co_await Sleep(kSaveRetryPause);
   }
 }

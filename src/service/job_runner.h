@@ -1,58 +1,80 @@
-// Holds the unfinished jobs, and carries out what their lifecycles and admission decide.
+// Holds the unfinished jobs, and carries out what their lifecycles and the scheduler decide.
 #pragma once
 
-#include <map>
 #include <memory>
 #include <set>
+#include <span>
 #include <string>
 
-#include "control/admission.h"
+#include "control/scheduler.h"
 #include "runtime/jail_client.h"
 #include "runtime/runtimes.h"
-#include "service/job.h"
+#include "service/job_table.h"
 #include "service/layers.h"
+#include "service/tallies.h"
 
 namespace bulkhead {
 
-struct JobCounts {
-  size_t queued = 0;
-  size_t running = 0;  // The stopping too.
-  size_t quarantined = 0;
-};
-
 class JobRunner {
  public:
-  using Jobs = std::map<JobId, std::shared_ptr<Job>>;
+  JobRunner(Site site, Layers& layers, Runtimes& runtimes, JailClient& jail, Tallies& tallies)
+      : site_(site), layers_(layers), runtimes_(runtimes), jail_(jail), tallies_(tallies) {}
 
-  JobRunner(Site site, Capacity capacity, Layers& layers, Runtimes& runtimes, JailClient& jail)
-      : site_(site), layers_(layers), runtimes_(runtimes), jail_(jail), admission_(capacity) {}
+  // The way in and the queue. These are in job_admission.cc.
 
-  // Fails once the daemon is closing.
+  // Fails while the daemon is draining or closing.
   Result<> CheckOpen() const;
-  // Also fails if a new job can never fit, or the queue or the disk is full.
+  // Also fails if a new job can never fit, or the disk or the tenant's storage is full.
   Result<> CheckRoom(const Job& job) const;
-  // Takes a new job that has passed CheckRoom. Its `acceptance` tells when it is stored.
-  void Accept(const std::shared_ptr<Job>& job);
+  // Takes a new job that has passed CheckRoom, unless it would have to wait in a full queue. Its
+  // `acceptance` tells when it is stored.
+  Result<> Accept(const std::shared_ptr<Job>& job);
+  // Takes up new settings, and the present policies of the `changed` tenants. Queued jobs that they
+  // rule out are dropped, and a removed tenant's jobs are cancelled. Other running jobs go on.
+  void Reconfigure(const Capacity& capacity, const std::vector<TenantId>& changed);
+  // Empty unless the job is queued.
+  std::optional<Waiting> Explain(const Job& job) const;
+
   // Sweeps what earlier runs left and takes up their jobs, oldest first. Call it once.
-  Result<> Resume(const std::vector<std::shared_ptr<Job>>& jobs);
-  void Cancel(const std::shared_ptr<Job>& job);
-  // Cancels what runs and starts nothing more. Returns when each such job has settled.
+  Result<> Resume(const JobTable::Jobs& jobs);
+  // `reason` is for a cancel that the job's client did not ask for.
+  void Cancel(const std::shared_ptr<Job>& job, const std::string& actor,
+              std::string_view reason = "");
+  // None of them starts in the place of another.
+  void CancelTogether(std::span<const std::shared_ptr<Job>> jobs, const std::string& actor);
+  // Frees a quarantined job's reservation, though its stop is not confirmed.
+  void Release(const std::shared_ptr<Job>& job, const std::string& actor);
+
+  // Accepts and starts nothing more, and cancels what still runs at the deadline. Returns when each
+  // running job has settled, or at Undrain, with how many it cancelled.
+  Task<size_t> Drain(Clock::time_point deadline);
+  void Undrain();
+  bool draining() const { return draining_; }
+  // Cancels what runs and starts nothing more, for good. Returns when each such job has settled.
   Task<> Close();
 
-  const Jobs& jobs() const { return jobs_; }
-  JobCounts Count() const;
-  const Admission& admission() const { return admission_; }
+  const JobTable& jobs() const { return jobs_; }
+  const Scheduler& scheduler() const { return scheduler_; }
   // Notified when a job settles or leaves.
   Signal& changed() { return changed_; }
 
  private:
-  void Add(const std::shared_ptr<Job>& job);
+  // In job_admission.cc.
+  Result<> CheckQueueLength(const Job& job) const;
+  Result<> CheckStillAllowed(const Job& job) const;
+  void Enqueue(const std::shared_ptr<Job>& job);
+  void Dequeue(const Job& job);
+  void Drop(const std::shared_ptr<Job>& job, Outcome outcome, Error error);
+  void Reserve(const Job& job);
+  void AdmitWaiting();
+  Task<> TendQueue();
+
   void Apply(const std::shared_ptr<Job>& job, const Lifecycle::Event& event);
   void Perform(const std::shared_ptr<Job>& job, const Action& action);
   void BeginGeneration(Job& job);
-  void Enqueue(const std::shared_ptr<Job>& job);
-  void AdmitWaiting();
+  void Start(const std::shared_ptr<Job>& job);
   void Announce(Job& job);
+  size_t CancelRunning(std::string_view reason);
 
   Task<> Execute(std::shared_ptr<Job> job);
   Task<> ConfirmStop(std::shared_ptr<Job> job);
@@ -65,11 +87,17 @@ class JobRunner {
   Layers& layers_;
   Runtimes& runtimes_;
   JailClient& jail_;
-  Admission admission_;
-  Jobs jobs_;
-  size_t request_bytes_ = 0;
+  Tallies& tallies_;
+  Scheduler scheduler_{{}};
+  JobTable jobs_;
+  std::set<std::pair<Clock::time_point, JobId>> queue_deadlines_;
   std::set<std::string> unswept_;
+  size_t finishing_ = 0;  // Jobs whose final results are on their way to the store.
+  bool holding_ = true;   // Until Resume, and while the queue is being changed as a whole.
+  bool short_of_disk_ = false;
+  bool draining_ = false;
   bool closing_ = false;
+  Signal queue_needs_tending_;
   Signal changed_;
 };
 

@@ -9,10 +9,4 @@ Task<Result<>> JobView::AwaitSettled(const bool& gone) {
                  result.id.text);
 }
 
-std::string JobView::Text() {
-  if (!final_text.empty()) return final_text;
-  if (log && log->collector() != nullptr) result.logs = log->collector()->totals();
-  return JsonText(ToJson(result));
-}
-
 }  // namespace bulkhead

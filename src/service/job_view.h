@@ -42,8 +42,6 @@ struct JobView {
   }
   // Waits until it has settled, or `gone` is set and `changed` notified.
   Task<Result<>> AwaitSettled(const bool& gone);
-  // The result so far, as JSON.
-  std::string Text();
 };
 
 }  // namespace bulkhead

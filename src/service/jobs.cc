@@ -1,37 +1,22 @@
 #include "service/jobs.h"
 
-#include <sys/utsname.h>
+#include <algorithm>
 
 #include "base/escape.h"
+#include "base/log.h"
 #include "gate/logs/reader.h"
 #include "image/image_name.h"
 #include "service/job_journal.h"
+#include "service/job_policy.h"
+#include "service/job_record.h"
 #include "store/digest.h"
 #include "store/layout.h"
 
 namespace bulkhead {
 namespace {
 
-std::string HostKernel() {
-  utsname names{};
-  uname(&names);
-  return fmt::format("{} {} {}", names.sysname, names.release, names.machine);
-}
-
-json::array Mounts(const JobSpec& spec) {
-  json::array mounts;
-  const auto add = [&](const char* path, const char* source, const char* access) {
-    mounts.push_back(json::object{{"path", path}, {"source", source}, {"access", access}});
-  };
-  add("/", "image", "private");
-  if (spec.image == kHostImageName) add("/usr", "host", "read-only");
-  const bool has_input = !spec.input.empty() || !spec.files.empty();
-  if (has_input) add("/input", "input", "read-only");
-  add("/scratch", has_input ? "input" : "disk", "private");
-  add("/output", "disk", "private");
-  add("/tmp", "disk", "private");
-  return mounts;
-}
+// So that cancelling a long queue lets other requests through.
+constexpr size_t kCancelsAtOnce = 256;
 
 Jobs::View ViewOf(JobRecord record) {
   const auto view = std::make_shared<JobView>();
@@ -43,10 +28,11 @@ Jobs::View ViewOf(JobRecord record) {
   return view;
 }
 
-Result<JobSpec> ParseRequest(std::string_view body) {
+Result<JobSpec> ParseRequest(std::string_view body, const TenantPolicy& policy) {
   ASSIGN_OR_RETURN(const json::value asked, ParseJson(body));
   ASSIGN_OR_RETURN(JobSpec spec, ParseJobSpec(asked));
-  if (spec.image.empty()) spec.image = kHostImageName;
+  RETURN_IF_ERROR(ApplyDefaults(policy, asked, spec));
+  RETURN_IF_ERROR(CheckPolicy(policy, spec));
   if (spec.runtime == RuntimeClass::kMicrovm && spec.image == kHostImageName) {
     return Fail(Code::kInvalid,
                 "the microvm class cannot use the image 'host'; name one with --image");
@@ -54,30 +40,14 @@ Result<JobSpec> ParseRequest(std::string_view body) {
   return spec;
 }
 
-}  // namespace
-
-Jobs::Jobs(Site site, JobRunner& runner, Images& images, Inputs& inputs, const Runtimes& runtimes)
-    : site_(site),
-      runner_(runner),
-      images_(images),
-      inputs_(inputs),
-      runtimes_(runtimes),
-      host_kernel_(HostKernel()) {}
-
-json::object Jobs::Record(const Job& job, const std::string& image_digest) const {
-  const JobSpec& spec = job.spec;
-  json::object record = runtimes_.runtime(job.runtime()).record();
-  record["host_kernel"] = host_kernel_;
-  record["image"] = spec.image;
-  record["image_digest"] = image_digest;
-  record["mounts"] = Mounts(spec);
-  record["network"] = "none";
-  record["limits"] = ToJson(spec.limits);
-  record["overhead_memory_bytes"] = job.overhead;
-  record["admission"] = "in order of arrival, within the host's capacity";
-  record["pooled"] = false;
-  return record;
+// The hash is of the job as its own version wrote it, and later versions have more fields.
+bool IsSameRequest(const JobRecord& record, const Job& job) {
+  if (record.request_hash == job.request_hash) return true;
+  const Result<json::value> stored = ParseJson(record.spec);
+  return stored && ParseJobSpec(*stored) == job.spec;
 }
+
+}  // namespace
 
 Task<Result<>> Jobs::Equip(Job& job, std::string pinned_digest) {
   const JobSpec& spec = job.spec;
@@ -87,22 +57,29 @@ Task<Result<>> Jobs::Equip(Job& job, std::string pinned_digest) {
   }
   CO_ASSIGN_OR_RETURN(job.rootfs,
                       co_await images_.Resolve(spec.image, spec.user, std::move(pinned_digest)));
+  job.image_digest = job.rootfs->digest;
   co_return Result<>();
 }
 
 Task<Result<>> Jobs::Recover() {
   CO_ASSIGN_OR_RETURN(const std::vector<JobRecord> records,
                       site_.store.reader().ListUnfinishedJobs());
-  std::vector<std::shared_ptr<Job>> jobs;
+  JobTable::Jobs jobs;
+  size_t set_aside = 0;
   for (const JobRecord& record : records) {
+    // The daemon may have been started without its usual configuration.
+    if (record.progress.state == JobState::kQueued && !site_.tenants.PolicyOf(record.tenant)) {
+      ++set_aside;
+      continue;
+    }
     const Result<std::shared_ptr<Job>> restored = RestoreJob(record);
     if (!restored) co_return Within("cannot resume job " + record.id.text, restored.error());
     Job& job = *jobs.emplace_back(*restored);
     if (const Result<> equipped = co_await Equip(job, record.image_digest); !equipped) {
       job.obstacle = equipped.error();
     }
-    const bool will_run = job.rootfs && job.result.state == JobState::kQueued;
-    job.result.record = Record(job, will_run ? job.rootfs->digest : record.image_digest);
+    if (job.result.state == JobState::kQueued && job.rootfs) continue;
+    job.image_digest = record.image_digest;
     if (job.result.state == JobState::kQueued) continue;
 
     // Imported, perhaps, but never published.
@@ -110,63 +87,60 @@ Task<Result<>> Jobs::Recover() {
     CO_ASSIGN_OR_RETURN(job.log, OpenLog(job, job.result.generation));
     if (job.log->end() > 0) job.result.logs = RecountLog(job.log->file()).value_or(LogTotals{});
   }
+  if (set_aside > 0) {
+    LogError("{} queued jobs wait for a start at which their tenants are configured", set_aside);
+  }
   images_.DropUnnamed();
   co_return runner_.Resume(jobs);
 }
 
-Result<Jobs::View> Jobs::FindRepeated(const Submission& submission, const std::string& hash) const {
-  const std::string& key = submission.idempotency_key;
+Result<Jobs::View> Jobs::FindRepeated(const Job& job) const {
+  const std::string& key = job.idempotency_key;
   if (key.empty()) return nullptr;
-  const auto check = [&](const std::string& first_hash) -> Result<> {
-    if (first_hash == hash) return {};
-    return Fail(Code::kConflict, "the Idempotency-Key {} was used for another job", Quoted(key));
-  };
-  for (const auto& [id, job] : runner_.jobs()) {
-    if (job->result.tenant != submission.tenant || job->idempotency_key != key) continue;
-    RETURN_IF_ERROR(check(job->request_hash));
-    return job;
+  if (const std::shared_ptr<Job> first = runner_.jobs().FindByKey(job.result.tenant, key)) {
+    if (first->spec == job.spec || first->request_hash == job.request_hash) return first;
+  } else {
+    ASSIGN_OR_RETURN(std::optional<JobRecord> record,
+                     site_.store.reader().FindJobByKey(job.result.tenant, key));
+    if (!record) return nullptr;
+    if (IsSameRequest(*record, job)) return ViewOf(std::move(*record));
   }
-  ASSIGN_OR_RETURN(std::optional<JobRecord> record,
-                   site_.store.reader().FindJobByKey(submission.tenant, key));
-  if (!record) return nullptr;
-  RETURN_IF_ERROR(check(record->request_hash));
-  return ViewOf(std::move(*record));
+  return Fail(Code::kConflict, "the Idempotency-Key {} was used for another job", Quoted(key));
 }
 
 Task<Result<Jobs::View>> Jobs::Submit(Submission submission) {
-  CO_ASSIGN_OR_RETURN(JobSpec spec, ParseRequest(submission.body));
-  const std::string hash =
-      submission.idempotency_key.empty() ? "" : Sha256Hex(JsonText(ToJson(spec)));
+  CO_ASSIGN_OR_RETURN(const Policy policy, site_.tenants.PolicyOf(submission.tenant));
+  CO_ASSIGN_OR_RETURN(JobSpec spec, ParseRequest(submission.body, *policy));
   const std::shared_ptr<Job> job = MakeJob(submission.tenant, {RandomName()}, std::move(spec));
   job->idempotency_key = submission.idempotency_key;
-  job->request_hash = hash;
+  if (!job->idempotency_key.empty()) job->request_hash = Sha256Hex(JsonText(ToJson(job->spec)));
   job->attached = submission.attached;
   job->request_bytes = submission.body.size();
   const Result<> equipped = co_await Equip(*job, "");
 
   // Nothing is awaited from here until the job is accepted, so no twin can slip in between.
-  CO_ASSIGN_OR_RETURN(View view, FindRepeated(submission, hash));
+  CO_ASSIGN_OR_RETURN(View view, FindRepeated(*job));
   if (!view) {
     CO_RETURN_IF_ERROR(runner_.CheckRoom(*job));
     CO_RETURN_IF_ERROR(equipped);
-    job->result.record = Record(*job, job->rootfs->digest);
-    runner_.Accept(job);
+    job->Note(AuditEvent::kAccepted, std::move(submission.actor),
+              fmt::format("{}, {} queue", Name(job->runtime()), Name(job->spec.queue)));
+    CO_RETURN_IF_ERROR(runner_.Accept(job));
     view = job;
   }
 
-  const auto live = runner_.jobs().find(view->result.id);
-  if (live == runner_.jobs().end()) co_return view;
-  const std::shared_ptr<Job> accepted = live->second;
+  const std::shared_ptr<Job> accepted = runner_.jobs().Find(view->result.id);
+  if (!accepted) co_return view;
   co_await accepted->changed.Until([&] { return accepted->acceptance.has_value(); });
   const Result<> stored = accepted->acceptance.value_or(Result<>());
   if (stored) co_return view;
-  runner_.Cancel(accepted);
+  runner_.Cancel(accepted, kDaemonActor);
   co_return Within("cannot store the job", stored.error());
 }
 
 Result<Jobs::View> Jobs::Find(const TenantId& tenant, const JobId& id) const {
-  const auto live = runner_.jobs().find(id);
-  if (live != runner_.jobs().end() && live->second->result.tenant == tenant) return live->second;
+  const std::shared_ptr<Job> live = runner_.jobs().Find(id);
+  if (live && live->result.tenant == tenant) return live;
   ASSIGN_OR_RETURN(std::optional<JobRecord> record, site_.store.reader().GetJob(tenant, id));
   if (!record) return Fail(Code::kNotFound, "there is no job {}", Quoted(id.text));
   if (record->progress.state != JobState::kFinished) {
@@ -175,41 +149,119 @@ Result<Jobs::View> Jobs::Find(const TenantId& tenant, const JobId& id) const {
   return ViewOf(std::move(*record));
 }
 
-void Jobs::Cancel(const JobView& job) {
-  const auto live = runner_.jobs().find(job.result.id);
-  if (live != runner_.jobs().end()) runner_.Cancel(live->second);
+JobResult Jobs::ResultSoFar(const Job& job) const {
+  JobResult result = job.result;
+  result.waiting = runner_.Explain(job);
+  if (const LogCollector* collector = job.log->collector()) result.logs = collector->totals();
+  return result;
+}
+
+std::string Jobs::Text(const JobView& job) const {
+  const std::shared_ptr<Job> live =
+      job.final_text.empty() ? runner_.jobs().Find(job.result.id) : nullptr;
+  if (!live) return job.final_text.empty() ? JsonText(ToJson(job.result)) : job.final_text;
+  JobResult result = ResultSoFar(*live);
+  // A queued job is spared the memory.
+  if (result.record.empty()) result.record = RecordOf(*live, runtimes_, site_.tenants);
+  return JsonText(ToJson(result));
+}
+
+Task<Result<JobPage>> Jobs::List(JobQuery query) const {
+  CO_ASSIGN_OR_RETURN(JobPage page, co_await site_.store.Read([&](const Records& records) {
+    return records.ListJobs(query);
+  }));
+  // Why a job waits is never stored.
+  if (query.state.value_or(JobState::kQueued) != JobState::kQueued) co_return page;
+  for (size_t i = 0; i < page.ids.size(); ++i) {
+    const std::shared_ptr<Job> live = runner_.jobs().Find(page.ids[i]);
+    if (!live || live->result.state != JobState::kQueued) continue;
+    page.summaries[i] = Summarise(ToJson(ResultSoFar(*live)));
+  }
+  co_return page;
+}
+
+void Jobs::Cancel(const JobView& job, const std::string& actor) {
+  if (const std::shared_ptr<Job> live = runner_.jobs().Find(job.result.id))
+    runner_.Cancel(live, actor);
+}
+
+Task<std::vector<JobId>> Jobs::CancelAll(TenantId tenant, LabelList labels, std::string actor) {
+  JobTable::Jobs chosen = runner_.jobs().Of(tenant);
+  std::erase_if(chosen, [&](const std::shared_ptr<Job>& job) {
+    return job->lifecycle.state() == JobState::kFinished ||
+           !std::ranges::all_of(labels, [&own = job->result.labels](const auto& label) {
+             const auto found = own.find(label.first);
+             return found != own.end() && found->second == label.second;
+           });
+  });
+  // Those that would start soonest go first, but the running last: they would make room for others.
+  std::ranges::sort(chosen, {}, [](const std::shared_ptr<Job>& job) {
+    return std::pair(job->lifecycle.state() != JobState::kQueued, job->queued_at);
+  });
+  std::vector<JobId> ids;
+  ids.reserve(chosen.size());
+  for (std::span rest(chosen); !rest.empty();) {
+    const std::span batch = rest.first(std::min(rest.size(), kCancelsAtOnce));
+    rest = rest.subspan(batch.size());
+    runner_.CancelTogether(batch, actor);
+    for (std::shared_ptr<Job>& job : batch) {
+      ids.push_back(job->result.id);
+      co_await AwaitSaved(std::move(job));
+    }
+  }
+  co_return ids;
 }
 
 Task<> Jobs::AwaitSaved(View job) {
-  const auto found = runner_.jobs().find(job->result.id);
-  if (found == runner_.jobs().end()) co_return;
-  const std::shared_ptr<Job> live = found->second;
+  const std::shared_ptr<Job> live = runner_.jobs().Find(job->result.id);
+  if (!live) co_return;
   co_await live->changed.Until([&] {
     const bool finishing = live->lifecycle.state() == JobState::kFinished;
     return finishing ? live->result.state == JobState::kFinished : live->unsaved_writes == 0;
   });
 }
 
-std::vector<Jobs::View> Jobs::ListUnfinished(const TenantId& tenant) const {
-  std::vector<View> unfinished;
-  for (const auto& [id, job] : runner_.jobs()) {
-    if (job->result.tenant == tenant && job->lifecycle.state() != JobState::kFinished) {
-      unfinished.push_back(job);
-    }
+std::vector<std::string> Jobs::SummariseQuarantined() const {
+  JobTable::Jobs jobs = runner_.jobs().All();
+  std::erase_if(jobs, [](const auto& job) { return job->result.state != JobState::kQuarantined; });
+  std::ranges::sort(jobs, {}, [](const auto& job) { return job->result.created_at; });
+  std::vector<std::string> summaries;
+  summaries.reserve(jobs.size());
+  for (const auto& job : jobs) summaries.push_back(Summarise(ToJson(ResultSoFar(*job))));
+  return summaries;
+}
+
+Task<Result<Jobs::View>> Jobs::Release(JobId id, std::string actor) {
+  const std::shared_ptr<Job> job = runner_.jobs().Find(id);
+  if (!job) co_return Fail(Code::kNotFound, "there is no quarantined job {}", Quoted(id.text));
+  if (job->lifecycle.state() != JobState::kQuarantined) {
+    co_return Fail(Code::kConflict, "job {} is {}, not quarantined", id.text,
+                   Name(job->lifecycle.state()));
   }
-  return unfinished;
+  runner_.Release(job, actor);
+  co_await AwaitSaved(job);
+  co_return job;
 }
 
 Task<Result<>> Jobs::Erase(View job) {
   const JobResult& result = job->result;
-  if (runner_.jobs().contains(result.id)) {
+  if (runner_.jobs().Find(result.id)) {
     co_return Fail(Code::kConflict, "job {} is {}, and can be erased only once it has finished",
                    result.id.text, Name(result.state));
   }
+  std::vector<FinishedJob> one{{result.tenant, result.id}};
+  co_return co_await EraseAll(std::move(one));
+}
+
+Task<Result<>> Jobs::EraseAll(std::vector<FinishedJob> jobs) {
   // The files go first: nothing would lead to them without the record.
-  CO_RETURN_IF_ERROR(co_await site_.storage.Erase(JobPath(result.tenant, result.id)));
-  co_return co_await site_.store.Write(
-      [&](Records& records) { return records.DeleteJob(result.tenant, result.id); });
+  for (const FinishedJob& job : jobs) {
+    CO_RETURN_IF_ERROR(co_await site_.storage.Erase(JobPath(job.tenant, job.id)));
+  }
+  co_return co_await site_.store.Write([&](Records& records) -> Result<> {
+    for (const FinishedJob& job : jobs) RETURN_IF_ERROR(records.DeleteJob(job.tenant, job.id));
+    return {};
+  });
 }
 
 Result<std::shared_ptr<JobLog>> Jobs::OpenLog(const JobView& job, uint32_t generation) const {

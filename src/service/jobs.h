@@ -14,6 +14,7 @@ struct Submission {
   std::string body;             // JSON.
   std::string idempotency_key;  // Empty for none.
   bool attached = false;
+  std::string actor;
 };
 
 struct ArtifactFile {
@@ -24,8 +25,10 @@ struct ArtifactFile {
 class Jobs {
  public:
   using View = std::shared_ptr<JobView>;
+  using LabelList = std::vector<std::pair<std::string, std::string>>;
 
-  Jobs(Site site, JobRunner& runner, Images& images, Inputs& inputs, const Runtimes& runtimes);
+  Jobs(Site site, JobRunner& runner, Images& images, Inputs& inputs, const Runtimes& runtimes)
+      : site_(site), runner_(runner), images_(images), inputs_(inputs), runtimes_(runtimes) {}
 
   // Takes up the jobs that an earlier run left unfinished.
   Task<Result<>> Recover();
@@ -34,28 +37,38 @@ class Jobs {
   Task<Result<View>> Submit(Submission submission);
   Result<View> Find(const TenantId& tenant, const JobId& id) const;
 
+  // The result so far, as JSON.
+  std::string Text(const JobView& job) const;
+  Task<Result<JobPage>> List(JobQuery query) const;
+
   // Does nothing to a finished job.
-  void Cancel(const JobView& job);
+  void Cancel(const JobView& job, const std::string& actor);
+  // Cancels the tenant's unfinished jobs that have all the labels, durably. Gives their ids.
+  Task<std::vector<JobId>> CancelAll(TenantId tenant, LabelList labels, std::string actor);
   // Waits until what has happened to the job so far, such as a cancel, would survive a crash.
   Task<> AwaitSaved(View job);
-  std::vector<View> ListUnfinished(const TenantId& tenant) const;
+
+  // These two are the operator's, and see every tenant.
+  std::vector<std::string> SummariseQuarantined() const;
+  Task<Result<View>> Release(JobId id, std::string actor);
 
   Task<Result<>> Erase(View job);
+  // Of jobs that are stored as finished. One commit serves them all.
+  Task<Result<>> EraseAll(std::vector<FinishedJob> jobs);
   Result<std::shared_ptr<JobLog>> OpenLog(const JobView& job, uint32_t generation) const;
   Result<ArtifactFile> OpenArtifact(const JobView& job, std::string_view path) const;
 
  private:
   // Null if the key is new.
-  Result<View> FindRepeated(const Submission& submission, const std::string& hash) const;
+  Result<View> FindRepeated(const Job& job) const;
   Task<Result<>> Equip(Job& job, std::string pinned_digest);
-  json::object Record(const Job& job, const std::string& image_digest) const;
+  JobResult ResultSoFar(const Job& job) const;
 
   Site site_;
   JobRunner& runner_;
   Images& images_;
   Inputs& inputs_;
   const Runtimes& runtimes_;
-  std::string host_kernel_;
 };
 
 }  // namespace bulkhead

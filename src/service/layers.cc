@@ -14,13 +14,19 @@ constexpr uint64_t kSmallestCharge = 64 * kKiB;
 
 }  // namespace
 
+LayerRecord Layers::Entry::ToRecord() const {
+  const std::string& path = layer->path();
+  return {key.tenant, key.hash, path.substr(path.rfind('/') + 1), bytes, last_used, input};
+}
+
 Result<> Layers::Open() {
   ASSIGN_OR_RETURN(const std::vector<LayerRecord> records, site_.store.reader().ListLayers());
   std::set<std::string> recorded;
   for (const LayerRecord& record : records) {
     const LayerKey key{record.tenant, record.cache_key};
     const std::string path = TenantPath(record.tenant, "layers", record.folder);
-    Insert({key, std::make_shared<OwnedFolder>(site_.storage, path), record.size, record.input});
+    Insert({key, std::make_shared<OwnedFolder>(site_.storage, path), record.size, record.input,
+            record.last_used});
     recorded.insert(path);
     if (!site_.storage.state().StatEntry(path)) Evict(key);
   }
@@ -36,6 +42,7 @@ void Layers::WriteOrLog(Records::Work work) { site_.store.Submit(std::move(work)
 void Layers::Insert(Entry entry) {
   entry.layer->Keep();
   total_bytes_ += entry.bytes;
+  tenant_bytes_[entry.key.tenant] += entry.bytes;
   const auto place = entries_.insert(entries_.end(), std::move(entry));
   places_[place->key] = place;
 }
@@ -46,6 +53,7 @@ void Layers::Evict(const LayerKey& key) {
   WriteOrLog([key](Records& records) { return records.DeleteLayer(key.tenant, key.hash); });
   place.mapped()->layer->Doom();
   total_bytes_ -= place.mapped()->bytes;
+  tenant_bytes_[key.tenant] -= place.mapped()->bytes;
   entries_.erase(place.mapped());
 }
 
@@ -53,7 +61,8 @@ Layers::Layer Layers::Find(const LayerKey& key) {
   const auto found = places_.find(key);
   if (found == places_.end()) return nullptr;
   entries_.splice(entries_.end(), entries_, found->second);
-  WriteOrLog([key, now = UnixMilliseconds()](Records& records) {
+  found->second->last_used = UnixMilliseconds();
+  WriteOrLog([key, now = found->second->last_used](Records& records) {
     return records.TouchLayer(key.tenant, key.hash, now);
   });
   return found->second->layer;
@@ -63,7 +72,7 @@ Result<Layers::Layer> Layers::Add(const LayerKey& key, OwnedFolder staged, uint6
                                   std::string input) {
   RETURN_IF_ERROR(staged.MoveTo(TenantPath(key.tenant, "layers", RandomName())));
   const Entry entry{key, std::make_shared<OwnedFolder>(std::move(staged)),
-                    std::max(bytes, kSmallestCharge), std::move(input)};
+                    std::max(bytes, kSmallestCharge), std::move(input), UnixMilliseconds()};
   Evict(key);
   // One that is larger than the cache serves its own job, and pushes no other out.
   if (entry.bytes > site_.config.layer_cache) return entry.layer;
@@ -82,20 +91,31 @@ Task<> Layers::Record(Entry entry) {
   LogIfError(synced);
   const auto found = places_.find(entry.key);
   if (synced && found != places_.end() && found->second->layer == entry.layer) {
-    const std::string& path = entry.layer->path();
-    const LayerRecord record{entry.key.tenant, entry.key.hash,     path.substr(path.rfind('/') + 1),
-                             entry.bytes,      UnixMilliseconds(), entry.input};
-    WriteOrLog([record](Records& records) { return records.PutLayer(record); });
+    WriteOrLog([record = found->second->ToRecord()](Records& records) {
+      return records.PutLayer(record);
+    });
   }
   entry.layer.reset();
   Trim();
 }
 
+std::vector<LayerRecord> Layers::List() const {
+  std::vector<LayerRecord> records;
+  records.reserve(entries_.size());
+  for (const Entry& entry : entries_) records.push_back(entry.ToRecord());
+  return records;
+}
+
 Task<Result<>> Layers::EraseBuiltFrom(TenantId tenant, std::string input) {
-  std::vector<Entry> built;
-  std::ranges::copy_if(entries_, std::back_inserter(built), [&](const Entry& entry) {
-    return entry.key.tenant == tenant && entry.input == input;
+  return EraseIf([tenant = std::move(tenant), input = std::move(input)](const LayerRecord& layer) {
+    return layer.tenant == tenant && layer.input == input;
   });
+}
+
+Task<Result<>> Layers::EraseIf(std::function<bool(const LayerRecord&)> chosen) {
+  std::vector<Entry> built;
+  std::ranges::copy_if(entries_, std::back_inserter(built),
+                       [&](const Entry& entry) { return chosen(entry.ToRecord()); });
   for (const Entry& entry : built) Evict(entry.key);
   for (const Entry& entry : built) {
     if (entry.layer.use_count() > 1) continue;
@@ -105,10 +125,15 @@ Task<Result<>> Layers::EraseBuiltFrom(TenantId tenant, std::string input) {
 }
 
 void Layers::Trim() {
-  for (auto next = entries_.begin();
-       next != entries_.end() && total_bytes_ > site_.config.layer_cache;) {
-    const Entry& entry = *next++;
-    if (entry.layer.use_count() == 1) Evict(LayerKey(entry.key));
+  while (total_bytes_ > site_.config.layer_cache) {
+    const Entry* victim = nullptr;
+    for (const Entry& entry : entries_) {
+      if (entry.layer.use_count() > 1) continue;
+      if (victim == nullptr || tenant_bytes_[entry.key.tenant] > tenant_bytes_[victim->key.tenant])
+        victim = &entry;
+    }
+    if (victim == nullptr) return;
+    Evict(LayerKey(victim->key));
   }
 }
 

@@ -33,7 +33,11 @@ class Layers {
   Result<Layer> Add(const LayerKey& key, OwnedFolder staged, uint64_t bytes, std::string input);
   // A step may have copied any of its input. A layer that a job holds goes when that job ends.
   Task<Result<>> EraseBuiltFrom(TenantId tenant, std::string input);
-  // Evicts the least recently used that no job holds, down to the cap.
+  // The same for each layer that `chosen` holds for.
+  Task<Result<>> EraseIf(std::function<bool(const LayerRecord&)> chosen);
+  std::vector<LayerRecord> List() const;
+  // Evicts layers that no job holds, down to the cap: the least recently used of the tenant that
+  // has the most, so that no tenant can push a smaller one's out.
   void Trim();
 
   // So that identical steps run once. False if another job has claimed the key.
@@ -47,6 +51,9 @@ class Layers {
     Layer layer;
     uint64_t bytes;
     std::string input;
+    int64_t last_used;
+
+    LayerRecord ToRecord() const;
   };
 
   void Insert(Entry entry);
@@ -58,6 +65,7 @@ class Layers {
   std::list<Entry> entries_;  // Least recently used first.
   std::map<LayerKey, std::list<Entry>::iterator> places_;
   uint64_t total_bytes_ = 0;
+  std::map<TenantId, uint64_t> tenant_bytes_;
   std::set<LayerKey> claimed_;
   Signal unclaimed_;
 };

@@ -1,7 +1,6 @@
 #include "service/service.h"
 
-#include <sched.h>
-#include <sys/sysinfo.h>
+#include <thread>
 
 #include "base/log.h"
 
@@ -10,43 +9,48 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// They mostly wait for the disk, and one long import must not hold up the short ones.
+// They mostly wait for the disk, and long imports must not hold up the short ones. There is one
+// more for each CPU, since that is how the number of running jobs grows.
 constexpr size_t kWorkerThreads = 8;
 constexpr auto kDrainTimeout = 60s;
 // The least time that sandboxes which have stopped get to be removed.
 constexpr std::chrono::milliseconds kTeardownTimeout = 5s;
 
-Capacity CapacityOf(const Config& config) {
-  cpu_set_t cpus;
-  const int cpu_count =
-      sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : get_nprocs();
-  struct sysinfo host{};
-  sysinfo(&host);
-  return {config.capacity_millicpus.value_or(uint64_t{1000} * static_cast<uint64_t>(cpu_count)),
-          config.capacity_memory.value_or(uint64_t{host.totalram} * host.mem_unit),
-          config.capacity_disk};
-}
-
 }  // namespace
 
-Service::Service(const Executor& loop, const Dir& state, const Config& config, Store& store,
+Service::Service(const Executor& loop, const Dir& state, Config config, Store& store,
                  JailClient& jail)
-    : jail_(jail),
-      workers_(loop, kWorkerThreads),
-      storage_(state, workers_, config.min_free_disk),
-      site_{config, workers_, storage_, store},
-      runner_(site_, CapacityOf(config), layers_, runtimes_, jail) {}
+    : first_config_(std::move(config)),
+      jail_(jail),
+      workers_(loop, kWorkerThreads + std::thread::hardware_concurrency()),
+      storage_(state, workers_, config_.min_free_disk),
+      tenants_(store),
+      site_{config_, workers_, storage_, store, tenants_} {}
 
 Task<Result<>> Service::Open() {
+  CO_RETURN_IF_ERROR(co_await admin_.Configure(first_config_));
   CO_RETURN_IF_ERROR(storage_.Open());
-  runtimes_.Open();
   CO_RETURN_IF_ERROR(images_.Open());
   CO_RETURN_IF_ERROR(inputs_.Open());
   CO_RETURN_IF_ERROR(layers_.Open());
-  co_return co_await jobs_.Recover();
+  CO_RETURN_IF_ERROR(co_await jobs_.Recover());
+  runtimes_.Open();
+  workers_.Start(janitor_.Run());
+  co_return Result<>();
+}
+
+Task<Result<>> Service::Reload(Config config) {
+  CO_RETURN_IF_ERROR(co_await admin_.Configure(std::move(config)));
+  layers_.Trim();
+  if (config_.container != first_config_.container || config_.gvisor != first_config_.gvisor ||
+      config_.microvm != first_config_.microvm) {
+    LogInfo("the changes under [runtime] take effect at the next start");
+  }
+  co_return Result<>();
 }
 
 Task<> Service::Close() {
+  janitor_.Close();
   runtimes_.Close();
   co_await runner_.Close();
   if (!co_await workers_.Drain(Clock::now() + kDrainTimeout)) LogError("clean-up is unfinished");

@@ -1,33 +1,52 @@
-// Bearer tokens for TCP clients. Only their hashes are stored.
+// Bearer tokens for TCP clients, and the requests that are open under them. Only hashes are stored.
 #pragma once
 
+#include <functional>
+#include <list>
+#include <map>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "store/store.h"
+#include "service/tenants.h"
 
 namespace bulkhead {
-
-// Whom the state folder's socket speaks for.
-inline const TenantId kLocalTenant{"local"};
 
 class Tokens {
  public:
   struct Issued {
-    std::string id;
+    TokenRecord record;
     std::string token;
   };
+  // A request counts as open until this is destroyed.
+  using Visit = std::shared_ptr<const void>;
 
-  explicit Tokens(Store& store) : store_(store) {}
+  Tokens(Store& store, const Tenants& tenants) : store_(store), tenants_(tenants) {}
 
-  Task<Result<Issued>> Create(TenantId tenant);
-  Task<Result<>> Revoke(std::string id);
+  // An operator's token is one of `local` that may also do what the socket may.
+  Task<Result<Issued>> Create(TenantId tenant, bool is_operator);
+  // The caller goes on to CutAll.
+  Task<Result<TokenRecord>> Revoke(std::string id);
   Result<std::vector<TokenRecord>> List() const { return store_.reader().ListTokens(); }
-  Result<TenantId> Authenticate(std::string_view token) const;
+  // The token of a tenant that has been removed counts as revoked.
+  Result<TokenRecord> Authenticate(std::string_view token) const;
+
+  // kBusy if the tenant has too many open. `cut` ends the request's connection.
+  Result<Visit> Enter(const TokenRecord& token, const void* request, std::function<void()> cut);
+  // The tenant's open requests, or those under one token, but for the `spared` one.
+  void CutAll(const TenantId& tenant, std::string_view token_id = "", const void* spared = nullptr);
 
  private:
+  struct OpenRequest {
+    std::string token_id;
+    const void* identity;
+    std::function<void()> cut;
+  };
+
   Store& store_;
+  const Tenants& tenants_;
+  std::map<TenantId, std::list<OpenRequest>> open_;
 };
 
 }  // namespace bulkhead

@@ -1,0 +1,16 @@
+// The settings and policies in the scheduler's terms.
+#pragma once
+
+#include "control/resources.h"
+#include "service/tenants.h"
+
+namespace bulkhead {
+
+// What the file leaves out comes from the host.
+Result<Capacity> CapacityOf(const Config& config);
+Quota QuotaOf(const TenantPolicy& policy, const Capacity& capacity);
+
+// Fails if the host cannot serve these tenants, as when they reserve more than it has.
+Result<> CheckRoster(const Roster& roster, const Capacity& capacity);
+
+}  // namespace bulkhead

@@ -1,0 +1,103 @@
+#include "service/job_policy.h"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+
+#include "base/escape.h"
+#include "image/image_name.h"
+
+namespace bulkhead {
+namespace {
+
+bool Chooses(const json::value& asked, std::string_view section, std::string_view field) {
+  const json::value* fields = asked.as_object().if_contains(section);
+  const json::value* value =
+      fields != nullptr && fields->is_object() ? fields->get_object().if_contains(field) : nullptr;
+  return value != nullptr && !value->is_null();
+}
+
+// `limits`, with each that the policy names at its most.
+Result<Limits> Ceilings(const TenantPolicy& policy, Limits limits) {
+  for (const auto& [name, most] : policy.max_limits) RETURN_IF_ERROR(SetLimit(limits, name, most));
+  return limits;
+}
+
+std::vector<std::string> NameThoseOver(const Limits& limits, const Limits& ceilings) {
+  const json::object most = ToJson(ceilings);
+  std::vector<std::string> over;
+  for (const auto& limit : ToJson(limits)) {
+    if (limit.value().to_number<double>() > most.at(limit.key()).to_number<double>()) {
+      over.emplace_back(limit.key());
+    }
+  }
+  return over;
+}
+
+Result<> CheckLimits(const TenantPolicy& policy, const JobSpec& spec) {
+  if (policy.max_limits.empty()) return {};
+  const auto refuse = [&](std::string_view field, const std::string& name) {
+    return Fail(Code::kForbidden, "{} is over the tenant's max_limits, where {} is {}", field, name,
+                policy.max_limits.at(name));
+  };
+  ASSIGN_OR_RETURN(const Limits ceilings, Ceilings(policy, spec.limits));
+  const std::vector<std::string> over = NameThoseOver(spec.limits, ceilings);
+  if (!over.empty()) return refuse("limits." + over.front(), over.front());
+  if (spec.prepare && policy.max_limits.contains("timeout") &&
+      spec.prepare->timeout > ceilings.timeout) {
+    return refuse("prepare.timeout", "timeout");
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<> ApplyDefaults(const TenantPolicy& policy, const json::value& asked, JobSpec& spec) {
+  // A stored job with no class is a container's.
+  if (!spec.runtime && policy.runtimes.front() != RuntimeClass::kContainer) {
+    spec.runtime = policy.runtimes.front();
+  }
+  if (spec.image.empty()) {
+    if (policy.images.empty() || policy.images.front().find_first_of("*?[") != std::string::npos) {
+      return Fail(Code::kInvalid, "the tenant has no default image; name one with --image");
+    }
+    spec.image = policy.images.front();
+  }
+  if (policy.max_limits.empty()) return {};
+  ASSIGN_OR_RETURN(const Limits ceilings, Ceilings(policy, spec.limits));
+  for (const std::string& name : NameThoseOver(spec.limits, ceilings)) {
+    if (Chooses(asked, "limits", name)) continue;
+    RETURN_IF_ERROR(SetLimit(spec.limits, name, policy.max_limits.at(name)));
+  }
+  if (spec.prepare && policy.max_limits.contains("timeout") &&
+      !Chooses(asked, "prepare", "timeout")) {
+    spec.prepare->timeout = std::min(spec.prepare->timeout, ceilings.timeout);
+  }
+  return {};
+}
+
+bool MayUseImage(const TenantPolicy& policy, const std::string& name) {
+  if (name == kHostImageName) return std::ranges::count(policy.images, name) > 0;
+  return policy.images.empty() || std::ranges::any_of(policy.images, [&](const std::string& glob) {
+           return fnmatch(glob.c_str(), name.c_str(), 0) == 0;
+         });
+}
+
+Result<> CheckPolicy(const TenantPolicy& policy, const JobSpec& spec) {
+  const RuntimeClass runtime = spec.runtime.value_or(RuntimeClass::kContainer);
+  if (std::ranges::count(policy.runtimes, runtime) == 0) {
+    return Fail(Code::kForbidden, "the class {} is not among the tenant's runtimes", Name(runtime));
+  }
+  if (!MayUseImage(policy, spec.image)) {
+    return Fail(Code::kForbidden, "the image {} is not among the tenant's images",
+                Quoted(spec.image));
+  }
+  return CheckLimits(policy, spec);
+}
+
+Result<> CheckUser(const TenantPolicy& policy, uint32_t uid) {
+  if (uid != 0 || policy.allow_root) return {};
+  return Fail(Code::kForbidden, "running as root needs allow_root in the tenant's policy");
+}
+
+}  // namespace bulkhead
