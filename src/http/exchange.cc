@@ -11,6 +11,7 @@ namespace bulkhead::http {
 namespace {
 
 constexpr size_t kPieceBytes = 128 * 1024;
+constexpr size_t kShortResponseBytes = 64 * 1024;
 
 Failure BodyTooLarge(size_t limit) {
   return Fail(Code::kTooLarge, "the request's body is over {} bytes", limit);
@@ -30,6 +31,10 @@ Exchange::Exchange(Connection& connection, RequestParser& parser, const ServerOp
 
 const Request& Exchange::request() const { return parser_.request(); }
 
+std::string Exchange::peer() const { return connection_.peer(); }
+
+void Exchange::Cut() { connection_.Cut(); }
+
 Task<Result<std::string>> Exchange::ReadBody(size_t limit) {
   if (request().content_length.value_or(0) > limit) co_return BodyTooLarge(limit);
   std::string body;
@@ -42,8 +47,7 @@ Task<Result<std::string>> Exchange::ReadBody(size_t limit) {
 }
 
 Task<Result<std::string_view>> Exchange::ReadSome(Patience patience) {
-  const std::optional<Clock::duration> timeout =
-      patience == Patience::kLimited ? std::optional(options_.body_timeout) : std::nullopt;
+  if (connection_.is_cut()) co_return Fail(Code::kUnavailable, "the connection was cut");
   if (!std::exchange(continued_, true) && AwaitsContinue()) {
     CO_RETURN_IF_ERROR(
         co_await connection_.Send({"HTTP/1.1 100 Continue\r\n\r\n"}, options_.write_timeout));
@@ -52,11 +56,33 @@ Task<Result<std::string_view>> Exchange::ReadSome(Patience patience) {
     if (reads_cancelled_) co_return Fail(Code::kCancelled, "the body is no longer wanted");
     CO_ASSIGN_OR_RETURN(const RequestParser::Step step, parser_.Parse(connection_.input()));
     connection_.Consume(step.consumed);
+    body_bytes_ += step.body.size();
     if (!step.body.empty()) co_return step.body;
     if (step.consumed > 0) continue;
-    CO_RETURN_IF_ERROR(co_await connection_.Receive(kPieceBytes, DeadlineAfter(timeout)));
+    CO_RETURN_IF_ERROR(co_await ReceiveBody(patience));
   }
   co_return std::string_view();
+}
+
+// Only the waits count against the client, not the time that the handler takes between reads.
+Task<Result<>> Exchange::ReceiveBody(Patience patience) {
+  if (patience == Patience::kUnlimited) {
+    co_return co_await connection_.Receive(kPieceBytes, DeadlineAfter(std::nullopt));
+  }
+  using Seconds = std::chrono::duration<double>;
+  const Seconds earned(static_cast<double>(body_bytes_) /
+                       static_cast<double>(std::max<size_t>(options_.min_body_rate, 1)));
+  const auto arrears = std::chrono::duration_cast<Clock::duration>(
+      std::max(Seconds(body_waits_) - earned, Seconds::zero()));
+  const Clock::time_point start = Clock::now();
+  Result<> received =
+      co_await connection_.Receive(kPieceBytes, start + options_.body_timeout - arrears);
+  body_waits_ += Clock::now() - start;
+  if (!received && received.error().code == Code::kTimedOut && arrears > Clock::duration::zero()) {
+    co_return Fail(Code::kTimedOut, "the request's body came at under {} bytes a second",
+                   options_.min_body_rate);
+  }
+  co_return received;
 }
 
 bool Exchange::AwaitsContinue() const {
@@ -72,7 +98,11 @@ void Exchange::CancelReads() {
 
 Task<Result<>> Exchange::Respond(int status, Headers headers, std::string_view body) {
   Begin(status, std::exchange(headers, {}), body.size());
-  co_return co_await Send(body, true);
+  // A short response waits only if the client has left earlier ones unread, such as refusals.
+  connection_.SetDawdling(body.size() <= kShortResponseBytes);
+  Result<> sent = co_await Send(body, true);
+  connection_.SetDawdling(false);
+  co_return sent;
 }
 
 Task<Result<>> Exchange::RespondError(Error error) {

@@ -16,7 +16,7 @@ namespace bulkhead::http {
 class Connection;
 class RequestParser;
 
-// Whether silence in a request's body is bounded by ServerOptions::body_timeout.
+// Whether a request's body is held to ServerOptions::body_timeout and min_body_rate.
 enum class Patience : uint8_t { kLimited, kUnlimited };
 
 // One request and its response, valid until the handler returns. Await one operation at a time.
@@ -31,6 +31,8 @@ class Exchange {
   Exchange& operator=(const Exchange&) = delete;
 
   const Request& request() const;
+  // The client's IP address, or "" on a Unix socket.
+  std::string peer() const;
 
   // The whole body. kTooLarge past `limit`, and before any is read if its length is declared.
   Task<Result<std::string>> ReadBody(size_t limit);
@@ -66,14 +68,19 @@ class Exchange {
   // call, and never after the handler has returned. It replaces an earlier callback.
   // On a Unix socket a client that only stops sending has not gone. TCP cannot tell the two apart.
   void OnDisconnect(std::function<void()> gone);
+  // Ends the connection at once, as if the client had gone: reads and writes fail, waiting or not,
+  // and the loop calls the OnDisconnect callback. It may be called while the handler is suspended.
+  void Cut();
 
   // For the server, after the handler: whether the connection can carry another request.
-  bool reusable() const { return stage_ == Stage::kEnded && keep_alive_; }
+  bool reusable() const { return ended() && keep_alive_; }
+  bool ended() const { return stage_ == Stage::kEnded; }
 
  private:
   enum class Stage : uint8_t { kUnanswered, kStreaming, kEnded, kBroken };
 
   bool AwaitsContinue() const;
+  Task<Result<>> ReceiveBody(Patience patience);
   Task<Result<>> Send(std::string_view bytes, bool last);
 
   Connection& connection_;
@@ -83,6 +90,8 @@ class Exchange {
   Stage stage_ = Stage::kUnanswered;
   std::string unsent_head_;
   std::optional<uint64_t> bytes_owed_;
+  uint64_t body_bytes_ = 0;
+  Clock::duration body_waits_{};
   bool chunked_ = false;
   bool keep_alive_ = false;
   bool continued_ = false;

@@ -1,10 +1,14 @@
 #include "http/server.h"
 
+#include <arpa/inet.h>
 #include <sys/socket.h>
 
+#include <algorithm>
+#include <array>
 #include <boost/asio/redirect_error.hpp>
 #include <boost/asio/use_awaitable.hpp>
 #include <list>
+#include <vector>
 
 #include "base/log.h"
 #include "http/connection.h"
@@ -15,6 +19,24 @@ namespace {
 
 constexpr size_t kHeadPieceBytes = 4096;
 constexpr auto kAcceptRetry = std::chrono::milliseconds(20);
+constexpr auto kReportInterval = std::chrono::seconds(10);
+// One part in this many of the connections may be closed at each retry. One at a time would leave
+// a client waiting for over a minute behind a full backlog.
+constexpr size_t kEvictedShare = 16;
+
+std::string IpAddress(const sockaddr_storage& peer) {
+  std::array<char, INET6_ADDRSTRLEN> text{};
+  if (peer.ss_family == AF_INET) {
+    const in_addr& address = reinterpret_cast<const sockaddr_in&>(peer).sin_addr;
+    inet_ntop(AF_INET, &address, text.data(), text.size());
+  } else if (peer.ss_family == AF_INET6) {
+    const in6_addr& address = reinterpret_cast<const sockaddr_in6&>(peer).sin6_addr;
+    const bool is_v4 = IN6_IS_ADDR_V4MAPPED(&address);
+    inet_ntop(is_v4 ? AF_INET : AF_INET6, &address.s6_addr[is_v4 ? 12 : 0], text.data(),
+              text.size());
+  }
+  return text.data();
+}
 
 Result<int> SocketOption(const Fd& socket, int name) {
   int value = 0;
@@ -24,7 +46,14 @@ Result<int> SocketOption(const Fd& socket, int name) {
   return value;
 }
 
-Task<Result<>> ReadHead(Connection& connection, RequestParser& parser, Clock::time_point deadline) {
+// `tls` is what the connection has yet to start, if any.
+Task<Result<>> ReadHead(Connection& connection, std::shared_ptr<const ServerTls> tls,
+                        RequestParser& parser, Clock::time_point deadline) {
+  if (tls) {
+    const Result<bool> started = co_await connection.StartTls(*tls, deadline);
+    if (!started) co_return Fail(Code::kUnavailable, "{}", started.error().message);
+    if (!*started) co_return Fail(Code::kInvalid, "this port speaks only TLS; use https://");
+  }
   while (!parser.has_head()) {
     CO_ASSIGN_OR_RETURN(const RequestParser::Step step, parser.Parse(connection.input()));
     connection.Consume(step.consumed);
@@ -60,15 +89,17 @@ class Server::State : public std::enable_shared_from_this<State> {
     StopAccepting();
     listener_ = std::make_shared<Listener>(
         Listener{std::move(registered), std::move(hangups), domain == AF_UNIX});
-    accepting_ = true;
+    accepting_ = keeping_alive_ = true;
     Spawn(loop_, AcceptClients(shared_from_this(), listener_));
     return {};
   }
 
+  void UseTls(std::shared_ptr<const ServerTls> tls) { tls_ = std::move(tls); }
+
   void StopAccepting() {
     const std::shared_ptr<Listener> listener = std::exchange(listener_, nullptr);
     if (!listener) return;
-    accepting_ = false;
+    accepting_ = keeping_alive_ = false;
     // This refuses new clients and keeps the backlog, so that none can slip in after the last
     // accept and be dropped unanswered. On TCP it would reset the backlog.
     if (listener->is_unix) shutdown(listener->socket.native_handle(), SHUT_RD);
@@ -103,11 +134,12 @@ class Server::State : public std::enable_shared_from_this<State> {
   };
   struct Client {
     std::shared_ptr<Connection> connection;
+    std::shared_ptr<const ServerTls> tls_to_start;
     bool idle = false;
   };
 
   static Task<> AcceptClients(std::shared_ptr<State> self, std::shared_ptr<Listener> listener) {
-    bool reported = false;
+    Clock::time_point next_report;
     while (self->listener_ == listener) {
       boost::system::error_code closed;
       co_await listener->socket.async_wait(asio::posix::descriptor_base::wait_read,
@@ -115,15 +147,30 @@ class Server::State : public std::enable_shared_from_this<State> {
       if (self->listener_ != listener) break;
       const Result<> accepted = self->AcceptIfRoom(*listener);
       const int number = accepted ? 0 : accepted.error().system_error;
-      if (accepted || number == EAGAIN || number == ECONNABORTED) {
-        reported = false;
-        continue;
-      }
+      const bool has_room = accepted || number == EAGAIN || number == ECONNABORTED;
+      // Otherwise a stream of requests could hold a connection without ever being idle or slow.
+      self->keeping_alive_ = has_room && self->accepting_;
+      if (has_room) continue;
       // Out of connections, descriptors or memory. The client stays in the backlog meanwhile.
-      if (!std::exchange(reported, true)) LogIfError(accepted);
+      if (Clock::now() >= next_report) {
+        LogIfError(accepted);
+        next_report = Clock::now() + kReportInterval;
+      }
       self->CloseIdle();
+      self->CutDawdlers();
       co_await Sleep(kAcceptRetry);
     }
+  }
+
+  void CutDawdlers() {
+    const Clock::time_point latest = Clock::now() - options_.crowded_grace;
+    std::vector<Connection*> dawdlers;
+    for (const Client& client : clients_) {
+      if (client.connection->dawdling_since() <= latest) dawdlers.push_back(&*client.connection);
+    }
+    std::ranges::sort(dawdlers, {}, &Connection::dawdling_since);
+    dawdlers.resize(std::min(dawdlers.size(), 1 + clients_.size() / kEvictedShare));
+    for (Connection* connection : dawdlers) connection->Cut();
   }
 
   Result<> AcceptIfRoom(Listener& listener) {
@@ -132,30 +179,39 @@ class Server::State : public std::enable_shared_from_this<State> {
   }
 
   Result<> AcceptOne(Listener& listener) {
-    ASSIGN_OR_RETURN(Fd socket, Own(accept4(listener.socket.native_handle(), nullptr, nullptr,
-                                            SOCK_CLOEXEC | SOCK_NONBLOCK),
-                                    "cannot accept a connection"));
+    sockaddr_storage peer{};
+    socklen_t size = sizeof peer;
+    ASSIGN_OR_RETURN(
+        Fd socket, Own(accept4(listener.socket.native_handle(), reinterpret_cast<sockaddr*>(&peer),
+                               &size, SOCK_CLOEXEC | SOCK_NONBLOCK),
+                       "cannot accept a connection"));
     ASSIGN_OR_RETURN(auto registered, Register(loop_, std::move(socket)));
-    clients_.push_front({std::make_shared<Connection>(std::move(registered), listener.hangups)});
+    clients_.push_front(
+        {std::make_shared<Connection>(std::move(registered), listener.hangups, IpAddress(peer)),
+         tls_});
     Spawn(loop_, Serve(shared_from_this(), clients_.begin()));
     ReportCount();
     return {};
   }
 
   static Task<> Serve(std::shared_ptr<State> self, std::list<Client>::iterator client) {
-    while (co_await self->ServeRequest(*client->connection) &&
-           co_await self->AwaitNextRequest(*client)) {
+    while (co_await self->ServeRequest(*client) && co_await self->AwaitNextRequest(*client)) {
     }
     self->clients_.erase(client);
     self->ReportCount();
   }
 
   // Both return whether the connection goes on.
-  Task<bool> ServeRequest(Connection& connection) {
+  Task<bool> ServeRequest(Client& client) {
+    Connection& connection = *client.connection;
     RequestParser parser(options_.max_head_bytes);
-    Result<> head = co_await ReadHead(connection, parser, DeadlineAfter(options_.head_timeout));
-    if (abandoned_ || (!head && head.error().code == Code::kUnavailable)) co_return false;
-    Exchange exchange(connection, parser, options_, accepting_);
+    connection.SetDawdling(true);
+    Result<> head = co_await ReadHead(connection, std::move(client.tls_to_start), parser,
+                                      DeadlineAfter(options_.head_timeout));
+    connection.SetDawdling(false);
+    if (abandoned_ || connection.is_cut() || (!head && head.error().code == Code::kUnavailable))
+      co_return false;
+    Exchange exchange(connection, parser, options_, keeping_alive_);
     co_await (head ? handler_(exchange) : RefuseHead(exchange, std::move(head.error())));
     connection.UnwatchHangup();
     if (!exchange.begun()) {
@@ -163,7 +219,9 @@ class Server::State : public std::enable_shared_from_this<State> {
           Fail(Code::kInternal, "the request was left without an answer").error());
     }
     if (exchange.reusable()) co_return true;
-    if (!parser.done() || !connection.input().empty()) {
+    if (exchange.ended()) connection.EndTls();
+    if (!parser.done() || !connection.input().empty() || connection.HasPendingInput()) {
+      connection.SetDawdling(true);
       co_await connection.Linger(DeadlineAfter(options_.linger_timeout));
     }
     co_return false;
@@ -173,11 +231,16 @@ class Server::State : public std::enable_shared_from_this<State> {
     Connection& connection = *client.connection;
     if (!connection.input().empty()) co_return true;
     // A response that began before StopAccepting could not announce the end.
-    if (!accepting_ && !connection.HasPendingInput()) co_return false;
+    if (!accepting_ && !connection.HasPendingInput()) {
+      connection.EndTls();
+      co_return false;
+    }
     client.idle = true;
+    connection.SetDawdling(true);
     const Result<> received =
         co_await connection.Receive(kHeadPieceBytes, DeadlineAfter(options_.keep_alive_timeout));
     client.idle = false;
+    if (!received) connection.EndTls();
     co_return received.has_value();
   }
 
@@ -191,8 +254,10 @@ class Server::State : public std::enable_shared_from_this<State> {
   Handler handler_;
   std::function<void(size_t)> count_changed_;
   std::shared_ptr<Listener> listener_;
+  std::shared_ptr<const ServerTls> tls_;
   std::list<Client> clients_;
   bool accepting_ = false;
+  bool keeping_alive_ = false;  // Accepting, and no client waits for room.
   bool abandoned_ = false;
 };
 
@@ -201,6 +266,7 @@ Server::Server(const Executor& loop, ServerOptions options, Handler handler)
 Server::~Server() { state_->Abandon(); }
 
 Result<> Server::Accept(Fd listener) { return state_->Accept(std::move(listener)); }
+void Server::UseTls(std::shared_ptr<const ServerTls> tls) { state_->UseTls(std::move(tls)); }
 void Server::StopAccepting() { state_->StopAccepting(); }
 void Server::CloseIdle() { state_->CloseIdle(); }
 size_t Server::connection_count() const { return state_->connection_count(); }

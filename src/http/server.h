@@ -7,6 +7,7 @@
 #include "base/fd.h"
 #include "http/exchange.h"
 #include "http/options.h"
+#include "http/server_tls.h"
 #include "loop/task.h"
 
 namespace bulkhead::http {
@@ -25,6 +26,8 @@ class Server {
 
   // Accepts from a listening Unix or TCP socket, in place of any earlier one.
   Result<> Accept(Fd listener);
+  // Connections accepted from now on speak only TLS, or none if `tls` is null. Open ones go on.
+  void UseTls(std::shared_ptr<const ServerTls> tls);
   // Takes the clients that are already in the backlog, which count as connections on return, and
   // shuts the listener down. Until the next Accept, each response ends its connection.
   void StopAccepting();

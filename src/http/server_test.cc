@@ -26,6 +26,7 @@ constexpr std::string_view kGet = "GET / HTTP/1.1\r\n\r\n";
 constexpr std::string_view kLastGet = "GET / HTTP/1.1\r\nConnection: close\r\n\r\n";
 constexpr std::string_view kChunkedPost = "POST / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n";
 constexpr size_t kMoreThanSocketsHold = 16 << 20;
+constexpr size_t kSomeLength = 60'000;
 
 // Answers with the body in angle brackets.
 Task<> Echo(Exchange& exchange) {
@@ -73,6 +74,30 @@ class ServerTest : public ::testing::TestWithParam<int> {
       Must(co_await exchange.Write("12"));
       outcome = co_await exchange.End("3");
     }
+  }
+  Task<> AnswerAtSomeLength(Exchange& exchange) {
+    ++answers;
+    std::ignore = co_await exchange.Respond(200, {}, std::string(kSomeLength, 'x'));
+  }
+  Task<> ReadAtLength(Exchange& exchange) {
+    const Result<std::string> body = co_await exchange.ReadBody(100);
+    std::ignore = body ? co_await exchange.Respond(200, {}, fmt::format("{{{}}}", body->size()))
+                       : co_await exchange.RespondError(body.error());
+  }
+  Task<> ReadUntilCut(Exchange& exchange) {
+    exchange.OnDisconnect([this] {
+      ++disconnects;
+      changed.Notify();
+    });
+    current = &exchange;
+    const Result<std::string_view> piece = co_await exchange.ReadSome(Patience::kUnlimited);
+    outcome = piece ? Result<>() : Failure(piece.error());
+    co_await changed.Until([this] { return disconnects > 0; });
+  }
+  Task<> NamePeerAndCut(Exchange& exchange) {
+    ++answers;
+    std::ignore = co_await exchange.Respond(200, {}, "<" + exchange.peer() + ">");
+    exchange.Cut();
   }
 
   void Start(Handler handler = Echo) {
@@ -161,6 +186,7 @@ class ServerTest : public ::testing::TestWithParam<int> {
   Exchange* current = nullptr;
   std::optional<Result<>> outcome;
   int disconnects = 0;
+  int answers = 0;
 };
 
 INSTANTIATE_TEST_SUITE_P(UnixAndTcp, ServerTest, ::testing::Values(AF_UNIX, AF_INET));
@@ -340,6 +366,102 @@ TEST_P(ServerTest, AtItsLimitClosesIdleConnectionsAndSparesBusyOnes) {
   Send(busy, "0\r\n\r\n");
   EXPECT_THAT(Read(busy), EndsWith("<>"));
   EXPECT_THAT(Read(waiting, ">"), EndsWith("<>"));
+}
+
+TEST_P(ServerTest, AtItsLimitClosesTheLongestDawdlerOnlyAfterItsGrace) {
+  options.max_connections = 2;
+  options.head_timeout = 1h;
+  for (const Clock::duration grace : {Clock::duration(1h), Clock::duration(0)}) {
+    options.crowded_grace = grace;
+    Start();
+    const Fd oldest = Connect("GET / HT");
+    RunAWhile();
+    RunUntilConnections(1);
+    const Fd newer = Connect("");
+    RunUntilConnections(2);
+    RunAWhile();
+    EXPECT_TRUE(IsSilent(oldest));
+    const Fd waiting = Connect(kGet);
+    if (grace == 1h) {
+      RunAWhile();
+      EXPECT_TRUE(IsSilent(oldest) && IsSilent(waiting));
+    } else {
+      EXPECT_THAT(Read(waiting, ">"), EndsWith("<>"));
+      EXPECT_EQ(Read(oldest), "");
+    }
+  }
+}
+
+TEST_P(ServerTest, AtItsLimitClosesALingeringConnection) {
+  options.max_connections = 1;
+  options.linger_timeout = 1h;
+  options.crowded_grace = 1ms;
+  Start();
+  const Fd refused = Connect("POST / HTTP/1.1\r\nContent-Length: 99\r\n\r\n");
+  EXPECT_THAT(Read(refused), StartsWith("HTTP/1.1 413"));
+  EXPECT_EQ(server->connection_count(), 1);
+  EXPECT_THAT(Ask(kLastGet), EndsWith("<>"));
+}
+
+TEST_P(ServerTest, AtItsLimitEndsAConnectionThatIsNeverIdle) {
+  options.max_connections = 1;
+  options.head_timeout = options.crowded_grace = 1h;
+  Start();
+  Fd eager = Connect(std::string(kGet) + "G");
+  EXPECT_THAT(Read(eager, ">"), Not(HasSubstr("Connection: close")));
+  const Fd waiting = Connect(kGet);
+  RunAWhile();
+  Send(eager, std::string(kGet.substr(1)) + "G");
+  EXPECT_THAT(Read(eager, ">"), HasSubstr("Connection: close"));
+  eager.Reset();
+  EXPECT_THAT(Read(waiting, ">"), EndsWith("<>"));
+}
+
+TEST_P(ServerTest, AtItsLimitClosesAClientThatLeavesShortAnswersUnread) {
+  options.max_connections = 1;
+  options.write_timeout = std::nullopt;
+  options.crowded_grace = 1ms;
+  Start(&ServerTest::AnswerAtSomeLength);
+  std::string requests;
+  for (size_t size = 0; size < kMoreThanSocketsHold; size += kSomeLength) requests += kGet;
+  const Fd deaf = Connect(requests);
+  RunUntil([&] { return answers > 0; });
+  for (int before = 0; std::exchange(before, answers) != answers;) RunAWhile();
+  EXPECT_THAT(Ask(kLastGet), StartsWith("HTTP/1.1 200"));
+}
+
+TEST_P(ServerTest, EndsABodyThatTricklesButNotOneThatKeepsUpTheRate) {
+  options.body_timeout = 1s;
+  for (const size_t rate : {size_t{1'000'000}, size_t{1}}) {
+    options.min_body_rate = rate;
+    Start(&ServerTest::ReadAtLength);
+    const Fd client = Connect(kChunkedPost);
+    for (int piece = 0; piece < 26 && IsSilent(client); ++piece) {
+      Send(client, "1\r\nx\r\n");
+      RunAWhile();
+    }
+    Send(client, "0\r\n\r\n");
+    EXPECT_THAT(Read(client, "}"), HasSubstr(rate == 1 ? "{26}" : "under 1000000 bytes a second"));
+  }
+}
+
+TEST_P(ServerTest, CutFailsAWaitingReadAndReportsAHangUp) {
+  Start(&ServerTest::ReadUntilCut);
+  const Fd client = Connect(kChunkedPost);
+  RunUntil([&] { return current != nullptr; });
+  Send(client, "4\r\nlate\r\n");
+  current->Cut();
+  RunUntilConnections(0);
+  EXPECT_FALSE(*outcome);
+  EXPECT_EQ(disconnects, 1);
+  EXPECT_EQ(Read(client), "");
+}
+
+TEST_P(ServerTest, CutDropsPipelinedRequestsAndPeerNamesTheClient) {
+  Start(&ServerTest::NamePeerAndCut);
+  EXPECT_THAT(Ask(std::string(kGet) + std::string(kGet)),
+              EndsWith(GetParam() == AF_UNIX ? "<>" : "<127.0.0.1>"));
+  EXPECT_EQ(answers, 1);
 }
 
 TEST_P(ServerTest, SurvivesRunningOutOfDescriptors) {
