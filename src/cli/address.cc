@@ -24,7 +24,7 @@ bool RemoveScheme(std::string_view& url, std::string_view scheme) {
   return true;
 }
 
-Result<Endpoint> ParseHttpUrl(std::string_view rest) {
+Result<Endpoint> ParseHttpUrl(std::string_view rest, bool tls) {
   if (rest.contains('@')) {
     return Fail(Code::kInvalid, "it cannot hold a user or password; set BULKHEAD_TOKEN");
   }
@@ -36,7 +36,8 @@ Result<Endpoint> ParseHttpUrl(std::string_view rest) {
   }
   while (rest.ends_with('/')) rest.remove_suffix(1);
   std::string_view host = rest.substr(0, rest.find('/'));
-  Endpoint endpoint{.port = "80",
+  Endpoint endpoint{.port = tls ? "443" : "80",
+                    .tls = tls,
                     .authority = std::string(host),
                     .prefix = std::string(rest.substr(host.size()))};
   if (const size_t colon = host.rfind(':'); colon != std::string::npos && !host.ends_with(']')) {
@@ -70,6 +71,10 @@ Result<Address> UnixAddress(const std::string& path) {
 }
 
 Result<std::vector<Address>> LookUpHost(const Endpoint& endpoint) {
+  std::shared_ptr<const TlsRelay> tls;
+  if (endpoint.tls) {
+    ASSIGN_OR_RETURN(tls, TlsRelay::For(endpoint.host));
+  }
   // Only these two sources are built into a static program. Others would be loaded from the host.
   static std::once_flag configured;
   std::call_once(configured, [] { __nss_configure_lookup("hosts", "files dns"); });
@@ -82,6 +87,7 @@ Result<std::vector<Address>> LookUpHost(const Endpoint& endpoint) {
   std::vector<Address> addresses;
   for (const addrinfo* entry = found; entry; entry = entry->ai_next) {
     Address& address = addresses.emplace_back();
+    address.tls = tls;
     address.length = entry->ai_addrlen;
     std::memcpy(&address.storage, entry->ai_addr, entry->ai_addrlen);
   }
@@ -105,12 +111,11 @@ void TuneTcp(const Fd& socket) {
 }  // namespace
 
 Result<Endpoint> ParseUrl(std::string_view url) {
-  if (RemoveScheme(url, "http://")) return ParseHttpUrl(url);
+  if (RemoveScheme(url, "http://")) return ParseHttpUrl(url, false);
+  if (RemoveScheme(url, "https://")) return ParseHttpUrl(url, true);
   if (RemoveScheme(url, "unix:///")) return Endpoint{.socket_path = fmt::format("/{}", url)};
-  if (RemoveScheme(url, "https://")) {
-    return Fail(Code::kInvalid, "https is not in this version; use http:// through a tunnel");
-  }
-  return Fail(Code::kInvalid, "{} is neither http://HOST:PORT nor unix:///PATH", Quoted(url));
+  return Fail(Code::kInvalid, "{} is not https://HOST:PORT, http://HOST:PORT or unix:///PATH",
+              Quoted(url));
 }
 
 Result<std::vector<Address>> Resolve(const Endpoint& endpoint) {
@@ -120,12 +125,17 @@ Result<std::vector<Address>> Resolve(const Endpoint& endpoint) {
 }
 
 int Dial(const Address& address) {
+  TlsComplaint unheard{};
+  return Dial(address, unheard);
+}
+
+int Dial(const Address& address, TlsComplaint& complaint) {
   Fd connection(socket(address.storage.ss_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
   if (!connection) return -1;
   if (address.storage.ss_family != AF_UNIX) TuneTcp(connection);
   const auto* target = reinterpret_cast<const sockaddr*>(&address.storage);
   if (TEMP_FAILURE_RETRY(connect(connection.get(), target, address.length)) == 0) {
-    return connection.Release();
+    return address.tls ? address.tls->Start(connection, complaint).Release() : connection.Release();
   }
   if (errno == EINPROGRESS) errno = ETIMEDOUT;
   return -1;

@@ -62,12 +62,17 @@ Result<> Client::Dial() {
   ASSIGN_OR_RETURN(std::vector<Address> addresses, Resolve(endpoint_));
   int number = 0;
   for (Address& address : addresses) {
-    if (Fd socket(cli::Dial(address)); socket) {
+    TlsComplaint complaint{};
+    if (Fd socket(cli::Dial(address, complaint)); socket) {
       address_ = std::move(address);
       connection_.emplace(std::move(socket));
       return {};
     }
     number = errno;
+    if (complaint[0] != '\0') {
+      return Fail(Code::kInvalid, "cannot connect to {}: {}", Quoted(endpoint_.authority),
+                  complaint.data());
+    }
   }
   const std::string& place = endpoint_.host.empty() ? endpoint_.socket_path : endpoint_.authority;
   Failure failure = SystemFailure(number, "cannot connect to " + Quoted(place));

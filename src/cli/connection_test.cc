@@ -122,7 +122,10 @@ TEST(UrlTest, SplitsHostPortAndPrefix) {
   EXPECT_EQ(full.prefix, "/a/b");
   EXPECT_EQ(Must(ParseUrl("http://example.com/")).port, "80");
   EXPECT_EQ(Must(ParseUrl("unix:///run/a.sock")).socket_path, "/run/a.sock");
-  EXPECT_THAT(ErrorOf(ParseUrl("https://example.com")), HasSubstr("https is not"));
+  EXPECT_FALSE(full.tls);
+  const Endpoint secure = Must(ParseUrl("https://example.com"));
+  EXPECT_TRUE(secure.tls);
+  EXPECT_EQ(secure.port, "443");
   for (const char* url : {"example.com:80", "http://", "http://a:0", "http://a:65536", "http://a:x",
                           "http://a/b\r\nc", "http://me:secret@a", "unix://relative"}) {
     EXPECT_FALSE(ParseUrl(url)) << url;
