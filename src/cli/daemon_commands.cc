@@ -58,7 +58,9 @@ Result<int> Status(const Arguments& arguments) {
 Result<Fd> WatchPeer(const Fd& socket) {
   ucred peer{};
   socklen_t size = sizeof peer;
-  if (getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 || peer.pid <= 0) {
+  // The socket to an https relay names this process as its peer.
+  if (getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 || peer.pid <= 0 ||
+      peer.pid == getpid()) {
     return Fail(Code::kForbidden,
                 "the daemon's process cannot be seen from here; run shutdown on its machine, "
                 "through its socket");
