@@ -86,7 +86,7 @@ Result<json::object> UsageOf(Service& service, const TenantId& tenant) {
   const Resources reserved = service.runner().scheduler().ReservedBy(tenant);
   usage["reserved_cpus"] = Cpus(reserved.millicpus);
   usage["reserved_memory_bytes"] = reserved.memory;
-  ASSIGN_OR_RETURN(usage["stored_bytes"], service.store().reader().StoredBytes(tenant));
+
   return usage;
 }
 

@@ -18,6 +18,7 @@ Result<json::object> Describe(Service& service, const TenantId& name) {
   tenant["source"] = entry.in_file ? "file" : "api";
   tenant["policy"] = ToJson(*entry.policy);
   ASSIGN_OR_RETURN(tenant["usage"], UsageOf(service, name));
+  ASSIGN_OR_RETURN(tenant["stored_bytes"], service.store().reader().StoredBytes(name));
   return tenant;
 }
 
@@ -38,6 +39,11 @@ Task<Result<>> ListTenants(const Call& call) {
 
 Task<Result<>> GetTenant(const Call& call) {
   CO_ASSIGN_OR_RETURN(const json::object tenant, Describe(call.service, {call.operands.at(0)}));
+  co_return co_await call.Reply(tenant);
+}
+
+Task<Result<>> GetOwnTenant(const Call& call) {
+  CO_ASSIGN_OR_RETURN(const json::object tenant, Describe(call.service, call.tenant));
   co_return co_await call.Reply(tenant);
 }
 
@@ -109,6 +115,7 @@ Task<Result<>> RevokeToken(const Call& call) {
 }
 
 constexpr Route kRoutes[] = {
+    {"GET", "/v1/tenant", Access::kTenant, "", GetOwnTenant},
     {"GET", "/v1/tenants", Access::kOperator, "limit after", ListTenants},
     {"GET", "/v1/tenants/*", Access::kOperator, "", GetTenant},
     {"PUT", "/v1/tenants/*", Access::kOperator, "", PutTenant},

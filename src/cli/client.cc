@@ -100,7 +100,7 @@ std::string Client::Head(std::string_view method, std::string_view route,
                          std::optional<uint64_t> body_size) const {
   std::string head = fmt::format("{} {}{} HTTP/1.1\r\nHost: {}\r\n{}", method, endpoint_.prefix,
                                  route, endpoint_.authority, headers_);
-  if (method == "POST") {
+  if (method == "POST" || method == "PUT") {
     head += body_size ? fmt::format("Content-Length: {}\r\n", *body_size)
                       : "Transfer-Encoding: chunked\r\n";
   }

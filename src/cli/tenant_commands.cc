@@ -22,7 +22,7 @@ Result<int> ListTenants(const Arguments& arguments) {
       const json::value& usage = Field(tenant, "usage");
       table.push_back({Text(tenant, "name"), Text(tenant, "source"),
                        Text(Field(tenant, "policy"), "weight"), Text(usage, "running"),
-                       Text(usage, "queued"), FormatSize(Count(usage, "stored_bytes"))});
+                       Text(usage, "queued"), FormatSize(Count(tenant, "stored_bytes"))});
     }
     return table;
   }));
