@@ -11,9 +11,10 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
-from support import CHECKOUT, PROGRAMS, Canary  # noqa: E402
+from support import CHECKOUT, PROGRAMS, Canary, eventually, host  # noqa: E402
 from support.cli import Runner  # noqa: E402
 from support.daemon import Daemon  # noqa: E402
+from support.freezer import Freezer  # noqa: E402
 
 # Every test that takes `runtime`, directly or through `box` or `lone`, runs once for each.
 RUNTIMES = ["container", "gvisor", "microvm"]
@@ -132,6 +133,18 @@ def unpooled(new_daemon):
 def programs(tmp_path):
     """A copy of the programs that a test may change."""
     return Path(shutil.copytree(PROGRAMS, tmp_path / "bin"))
+
+
+@pytest.fixture
+def freezer():
+    own = host.Process.of(os.getpid()).cgroups().get("freezer")
+    if not own:
+        pytest.skip("this host has no v1 freezer, the one safe way to make a process unkillable")
+    folder = own / f"e2e-{os.getpid()}"
+    folder.mkdir()
+    yield Freezer(folder)
+    eventually(lambda: not (folder / "tasks").read_text(), "the thawed process to end")
+    folder.rmdir()
 
 
 @pytest.fixture

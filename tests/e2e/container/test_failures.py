@@ -1,11 +1,10 @@
 """Sandboxes that die, misbehave or cannot be stopped."""
 
-import os
 import signal
 
 import pytest
 
-from support import RANDOM_LINE, compile_static, eventually, host
+from support import RANDOM_LINE, compile_static, eventually
 
 
 def signal_agent(daemon, number):
@@ -104,34 +103,6 @@ def test_a_sandbox_stuck_starting_can_be_cancelled(with_broken_guest):
     assert daemon.api.get("/v1/usage")["reserved_cpus"] == 1
     assert job.cancel()["outcome"] == "cancelled"
     daemon.assert_idle()
-
-
-class Freezer:
-    """A v1 freezer cgroup. A process frozen there outlives SIGKILL until it is thawed."""
-
-    def __init__(self, folder):
-        self.folder = folder
-        self.state = folder / "freezer.state"
-
-    def freeze(self, process):
-        (self.folder / "cgroup.procs").write_text(str(process.pid))
-        self.state.write_text("FROZEN")
-        eventually(lambda: self.state.read_text() == "FROZEN\n", "the process to freeze")
-
-    def thaw(self):
-        self.state.write_text("THAWED")
-
-
-@pytest.fixture
-def freezer():
-    own = host.Process.of(os.getpid()).cgroups().get("freezer")
-    if not own:
-        pytest.skip("this host has no v1 freezer, the one safe way to make a process unkillable")
-    folder = own / f"e2e-{os.getpid()}"
-    folder.mkdir()
-    yield Freezer(folder)
-    eventually(lambda: not (folder / "tasks").read_text(), "the thawed process to end")
-    folder.rmdir()
 
 
 @pytest.fixture

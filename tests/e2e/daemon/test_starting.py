@@ -104,7 +104,7 @@ def test_a_second_serve_is_refused(new_daemon):
 
 
 def test_sigterm_stops_serve_cleanly(new_daemon):
-    daemon = new_daemon()
+    daemon = new_daemon({"server.drain_timeout": "100ms"})
     server = daemon.spawn("serve")
     eventually(daemon.api.is_ready, "the daemon to start")
     job = daemon.host.hold()

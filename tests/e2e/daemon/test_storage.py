@@ -124,3 +124,13 @@ def test_a_full_disk_loses_no_result_and_the_daemon_recovers(on_small_disk):
     daemon.host.run("true").ok()
     assert daemon.job(earlier).show() == earlier.result
     daemon.assert_idle()
+
+
+def test_queued_jobs_wait_while_the_disk_is_nearly_full(on_small_disk):
+    daemon = on_small_disk({"storage.min_free_disk": "32m", "capacity.cpus": 1})
+    running, queued = daemon.host.hold(), daemon.host.submit("true")
+    with filled(daemon, leaving=8 * MIB):
+        daemon.host.run("true").assert_refused("min_free_disk")
+        running.cancel()
+        assert queued.show()["waiting"]["reason"] == "disk"
+    assert queued.wait()["outcome"] == "succeeded"

@@ -46,8 +46,11 @@ class Daemon:
         self._processes = set()
         self._instance_cgroups = set()
 
-        settings = {"capacity.cpus": 64, "runtime.microvm.accelerator": "tcg"} | (config or {})
         self.folder.mkdir(mode=0o700)
+        self.configure(config or {})
+
+    def configure(self, config):
+        settings = {"capacity.cpus": 64, "runtime.microvm.accelerator": "tcg"} | config
         lines = (f"{key} = {json.dumps(value)}\n" for key, value in settings.items())
         (self.folder / "config.toml").write_text("".join(lines))
 
@@ -87,9 +90,9 @@ class Daemon:
     def job(self, done):
         return Job(self.api, done.result["id"])
 
-    def serve(self, *arguments):
+    def serve(self, *arguments, **keywords):
         """The daemon logs to our standard error, which pytest shows beside a failure."""
-        server = self.spawn("serve", *arguments)
+        server = self.spawn("serve", *arguments, **keywords)
         eventually(lambda: server.poll() is not None or self.api.is_ready(), "the daemon to start")
         assert server.poll() is None, "the daemon exited at once"
         self.observe()
