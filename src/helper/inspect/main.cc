@@ -1,0 +1,45 @@
+// bulkhead-inspector: answers one question about a project, as wire/inspector_protocol.h describes.
+#include <unistd.h>
+
+#include "base/log.h"
+#include "helper/archive_reader.h"
+#include "helper/inspect/answer.h"
+#include "helper/inspect/lines.h"
+#include "helper/inspect/syscall_filter.h"
+
+namespace bulkhead::inspect {
+namespace {
+
+Result<std::string> Serve(const Fd& control) {
+  ASSIGN_OR_RETURN(const std::string bytes, ReadAll(control, wire::kMaxInspectRequestBytes));
+  ASSIGN_OR_RETURN(const auto request, wire::Decode<wire::InspectRequest>(bytes));
+  const Fd file(wire::kInspectorSourceFd);
+  ASSIGN_OR_RETURN(const struct stat info, Stat(file));
+  RETURN_IF_ERROR(helper::PrepareToReadArchives());
+  RETURN_IF_ERROR(PrepareToReadText());
+  RETURN_IF_ERROR(InstallSyscallFilter(/*with_folders=*/S_ISDIR(info.st_mode)));
+  ASSIGN_OR_RETURN(Source source, OpenSource(file, request.limits));
+  ASSIGN_OR_RETURN(json::object answer, Answer(std::move(source), request));
+  return JsonText(std::move(answer));
+}
+
+int Run() {
+  const Fd control(wire::kInspectorControlFd);
+  wire::InspectReply reply;
+  if (Result<std::string> served = Serve(control)) {
+    reply.json = std::move(*served);
+  } else {
+    reply.error = std::move(served.error());
+  }
+  const Result<> sent = WriteAll(control, wire::Encode(reply));
+  if (!sent) LogError("bulkhead-inspector is for the daemon to run: {}", sent.error().message);
+  return sent ? 0 : 1;
+}
+
+}  // namespace
+}  // namespace bulkhead::inspect
+
+int main() {
+  // The libraries' exit handlers have nothing to save, and the filter was not made for them.
+  _exit(bulkhead::inspect::Run());
+}

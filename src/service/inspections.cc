@@ -1,0 +1,48 @@
+#include "service/inspections.h"
+
+#include "base/rollback.h"
+#include "model/json.h"
+#include "runtime/inspect.h"
+
+namespace bulkhead {
+namespace {
+
+// Written anew, so that a client gets well-formed and escaped JSON whatever the inspector said.
+Result<std::string> Rewritten(std::string_view text) {
+  const Result<json::value> answer = ParseJson(text);
+  if (answer && answer->is_object()) return JsonText(*answer);
+  return Fail(Code::kInvalid, "the inspector's answer is malformed");
+}
+
+}  // namespace
+
+Task<Result<std::string>> Inspections::Answer(Inspection inspection) {
+  if (tenants_.count(inspection.tenant.text) >= kMaxForOneTenant) {
+    co_return Fail(Code::kBusy, "{} inspections are unfinished already; try again when one ends",
+                   kMaxForOneTenant);
+  }
+  const auto place = tenants_.insert(inspection.tenant.text);
+  const Rollback leave([&] { tenants_.erase(place); });
+
+  InspectionSource source;
+  std::shared_ptr<const Input> input;
+  if (inspection.input) {
+    CO_ASSIGN_OR_RETURN(input, inputs_.Use(inspection.tenant, *inspection.input));
+    source.tree = input->path + "/scratch";
+  } else {
+    CO_ASSIGN_OR_RETURN(
+        const Archive archive,
+        co_await unpacker_.Receive(std::move(inspection.upload), wire::TreeKind::kProject));
+    CO_ASSIGN_OR_RETURN(source.archive,
+                        OpenPath(fmt::format("/proc/self/fd/{}", archive.file.get()), O_RDONLY));
+  }
+  const Semaphore::Permit permit = co_await inspectors_.Acquire();
+  wire::InspectRequest request{std::move(inspection.question),
+                               unpacker_.LimitsFor(wire::TreeKind::kProject)};
+  CO_ASSIGN_OR_RETURN(
+      const std::string text,
+      co_await RunInspector(jail_, std::move(source), std::move(request), inspection.timeout));
+  co_return co_await site_.workers.Run([&] { return Rewritten(text); });
+}
+
+}  // namespace bulkhead

@@ -1,0 +1,44 @@
+// Questions about a project that runs nowhere. The daemon itself parses none of the project.
+#pragma once
+
+#include <chrono>
+#include <set>
+#include <string>
+
+#include "service/inputs.h"
+#include "wire/inspector_protocol.h"
+
+namespace bulkhead {
+
+struct Inspection {
+  TenantId tenant;
+  // One of the tenant's inputs. Without it the upload is the project, and is not kept.
+  std::optional<std::string> input;
+  Upload upload;
+  wire::Question question;
+  std::chrono::milliseconds timeout{};
+};
+
+class Inspections {
+ public:
+  Inspections(Site site, JailClient& jail, Unpacker& unpacker, Inputs& inputs)
+      : site_(site), jail_(jail), unpacker_(unpacker), inputs_(inputs) {}
+
+  // Gives the text of a JSON object.
+  Task<Result<std::string>> Answer(Inspection inspection);
+
+ private:
+  // Each inspector may take a CPU and a gigabyte that no job has reserved.
+  static constexpr size_t kMaxInspectors = 4;
+  // Those that upload or wait count too.
+  static constexpr size_t kMaxForOneTenant = 16;
+
+  Site site_;
+  JailClient& jail_;
+  Unpacker& unpacker_;
+  Inputs& inputs_;
+  Semaphore inspectors_{kMaxInspectors};
+  std::multiset<std::string> tenants_;  // One for each unfinished inspection.
+};
+
+}  // namespace bulkhead
