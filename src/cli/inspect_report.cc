@@ -20,7 +20,9 @@ std::string Section(const json::value& answer, std::string_view name, std::strin
     Cells& row = table.emplace_back(describe(item));
     row.insert(row.begin(), "");
   }
-  std::string text = fmt::format("{}:{}\n{}", title, table.empty() ? " none" : "", Aligned(table));
+  const bool unsure = name != "unsafe" && !List(answer, "problems").empty();
+  const char* none = !table.empty() ? "" : unsure ? " none found, but see below" : " none";
+  std::string text = fmt::format("{}:{}\n{}", title, none, Aligned(table));
   if (const uint64_t more = Count(Field(answer, "left_out"), name); more > 0) {
     text +=
         fmt::format("  and {} more{}\n", more, name == "tree" ? "; see --limit and --include" : "");

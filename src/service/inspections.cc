@@ -17,12 +17,13 @@ Result<std::string> Rewritten(std::string_view text) {
 }  // namespace
 
 Task<Result<std::string>> Inspections::Answer(Inspection inspection) {
-  if (tenants_.count(inspection.tenant.text) >= kMaxForOneTenant) {
+  Share& share = shares_[inspection.tenant.text];
+  if (share.unfinished >= kMaxUnfinishedOfTenant) {
     co_return Fail(Code::kBusy, "{} inspections are unfinished already; try again when one ends",
-                   kMaxForOneTenant);
+                   kMaxUnfinishedOfTenant);
   }
-  const auto place = tenants_.insert(inspection.tenant.text);
-  const Rollback leave([&] { tenants_.erase(place); });
+  ++share.unfinished;
+  const Rollback leave([&] { --share.unfinished; });
 
   InspectionSource source;
   std::shared_ptr<const Input> input;
@@ -36,6 +37,7 @@ Task<Result<std::string>> Inspections::Answer(Inspection inspection) {
     CO_ASSIGN_OR_RETURN(source.archive,
                         OpenPath(fmt::format("/proc/self/fd/{}", archive.file.get()), O_RDONLY));
   }
+  const Semaphore::Permit turn = co_await share.inspectors.Acquire();
   const Semaphore::Permit permit = co_await inspectors_.Acquire();
   wire::InspectRequest request{std::move(inspection.question),
                                unpacker_.LimitsFor(wire::TreeKind::kProject)};

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <chrono>
-#include <set>
+#include <map>
 #include <string>
 
 #include "service/inputs.h"
@@ -30,15 +30,22 @@ class Inspections {
  private:
   // Each inspector may take a CPU and a gigabyte that no job has reserved.
   static constexpr size_t kMaxInspectors = 4;
+  // So that one tenant's slow questions leave inspectors for the others.
+  static constexpr size_t kMaxInspectorsOfTenant = 2;
   // Those that upload or wait count too.
-  static constexpr size_t kMaxForOneTenant = 16;
+  static constexpr size_t kMaxUnfinishedOfTenant = 16;
+
+  struct Share {
+    Semaphore inspectors{kMaxInspectorsOfTenant};
+    size_t unfinished = 0;
+  };
 
   Site site_;
   JailClient& jail_;
   Unpacker& unpacker_;
   Inputs& inputs_;
   Semaphore inspectors_{kMaxInspectors};
-  std::multiset<std::string> tenants_;  // One for each unfinished inspection.
+  std::map<std::string, Share> shares_;  // By tenant.
 };
 
 }  // namespace bulkhead

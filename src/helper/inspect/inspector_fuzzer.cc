@@ -70,7 +70,7 @@ constexpr const char* kWords[] = {"\n",
 
 std::string MakeText(FuzzedDataProvider& input) {
   std::string text;
-  for (int left = input.ConsumeIntegralInRange(0, 40); left > 0 && input.remaining_bytes() > 0;
+  for (int left = input.ConsumeIntegralInRange(0, 24); left > 0 && input.remaining_bytes() > 0;
        --left) {
     const size_t word = input.ConsumeIntegralInRange<size_t>(0, std::size(kWords));
     text += word < std::size(kWords) ? kWords[word] : input.ConsumeRandomLengthString(20);
@@ -97,8 +97,9 @@ void Fuzz(FuzzedDataProvider input) {
   CHECK(PrepareToReadText());
   const wire::Question question = MakeQuestion(input);
   std::vector<std::pair<Entry, std::string>> members;
-  if (question.subject.index() != 0) members.emplace_back(Entry{.name = "t.csv"}, MakeText(input));
-  while (input.remaining_bytes() > 0 && members.size() < 6) {
+  const bool is_overview = std::holds_alternative<wire::AskOverview>(question.subject);
+  if (!is_overview) members.emplace_back(Entry{.name = "t.csv"}, MakeText(input));
+  while (input.remaining_bytes() > 0 && members.size() < (is_overview ? 4 : 1)) {
     Entry entry{.name = input.PickValueInArray(kNames)};
     if (input.ConsumeBool()) {
       entry.type = static_cast<EntryType>(input.ConsumeIntegralInRange(0, 4));

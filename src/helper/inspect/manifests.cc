@@ -11,6 +11,8 @@ namespace {
 constexpr uint64_t kMaxManifestBytes = 1024 * 1024;
 // Each round of includes is one more walk of the source.
 constexpr int kMaxRounds = 6;
+constexpr std::string_view kUsualNames[] = {"pyproject.toml",   "setup.py",     "setup.cfg",
+                                            "requirements.txt", "package.json", "Cargo.toml"};
 
 ManifestReader* ReaderFor(std::string_view path, const Node& node) {
   const std::string name = Lower(BaseName(path));
@@ -53,6 +55,10 @@ class Survey {
  private:
   void Plan(const std::string& path, ManifestReader* reader) {
     Manifest& manifest = manifests_.emplace_back(Manifest{path});
+    for (const std::string_view usual : kUsualNames) {
+      if (BaseName(path) == usual || Lower(BaseName(path)) != Lower(usual)) continue;
+      manifest.problems.push_back(fmt::format("on Linux, tools look only for the name {}", usual));
+    }
     const Node* file = project_.Find(path);
     if (!file || !IsFile(file->kind)) {
       manifest.problems.emplace_back("not read, since it is no file within the project");

@@ -47,6 +47,14 @@ size_t CountTexts(const Record& record) {
   return std::ranges::count_if(record.cells, &Cell::is_text);
 }
 
+bool HasNumbers(const Record& record) {
+  return std::ranges::any_of(record.cells, &Cell::is_number);
+}
+
+bool LooksLikeFooter(const Record& record) {
+  return !HasNumbers(record) && CountTexts(record) == 1;
+}
+
 class Table {
  public:
   Table(const wire::AskTable& ask, Layout layout)
@@ -75,16 +83,22 @@ class Table {
     if (row->cells == layout_.names) return LeaveOut(row->line, "it repeats the header");
     ASSIGN_OR_RETURN(const bool whole, CheckWidth(*row));
     if (!whole) return LeaveOut(row->line, "it is short");
-    // A row is judged once it is known whether it is the last.
-    RETURN_IF_ERROR(Settle(/*is_last=*/false));
-    held_.row = *row;
-    held_.row.cells.resize(layout_.names.size());
-    for (const std::string& text : held_.row.cells) held_.cells.push_back(ReadCell(text));
+    Record record{*row};
+    record.row.cells.resize(layout_.names.size());
+    record.cells.reserve(layout_.names.size());
+    for (const std::string& text : record.row.cells) record.cells.push_back(ReadCell(text));
+    // A row is judged once it is known whether it is the last, or the last above a footer.
+    RETURN_IF_ERROR(Settle(/*is_last=*/LooksLikeFooter(record)));
+    held_ = std::move(record);
     return {};
   }
 
   Result<json::object> Finish(uint64_t limit, bool guessed_encoding) {
     RETURN_IF_ERROR(parser_.Finish());
+    if (LooksLikeFooter(held_) && previous_values_ > 1) {
+      notes_.push_back(
+          fmt::format("line {} is counted as a row, though it may be a footer", held_.row.line));
+    }
     RETURN_IF_ERROR(Settle(/*is_last=*/true));
     if (rows_left_out_ > kMaxRowNotes) {
       notes_.push_back(fmt::format("{} more rows are left out", rows_left_out_ - kMaxRowNotes));
@@ -150,30 +164,35 @@ class Table {
   enum class Verdict : uint8_t { kData, kProbablyData, kDoubtful, kTotal };
 
   Verdict Judge(bool is_last) const {
-    if (std::ranges::none_of(held_.cells, &Cell::is_number)) return Verdict::kData;
+    if (!HasNumbers(held_)) return Verdict::kData;
     const Label label = LabelOf(held_);
     const bool sparse = CountTexts(held_) < previous_texts_;
     if (label == Label::kNone && !is_last && !sparse) return Verdict::kData;
     const Agreement agreement = Compare();
-    const bool all_agree = agreement.sums > 0 && agreement.sums == agreement.numbers;
-    if (label == Label::kExact) return agreement.sums > 0 ? Verdict::kTotal : Verdict::kDoubtful;
+    const bool some_agree = agreement.sums > 0;
+    const bool all_agree = some_agree && agreement.sums == agreement.numbers;
+    if (label == Label::kExact) return some_agree ? Verdict::kTotal : Verdict::kDoubtful;
     if (label == Label::kLoose) {
       if (all_agree && section_rows_ != 1) return Verdict::kTotal;
-      return agreement.sums > 0 || sparse ? Verdict::kDoubtful
-             : is_last                    ? Verdict::kProbablyData
-                                          : Verdict::kData;
+      if (some_agree || sparse) return Verdict::kDoubtful;
+      return is_last || sums_.rows() == 0 ? Verdict::kProbablyData : Verdict::kData;
     }
-    if (agreement.sums == 0 || sums_.rows() < 2) return Verdict::kData;
-    if (sparse ? is_last || all_agree : all_agree && sums_.rows() >= kRowsBeyondChance) {
-      return Verdict::kDoubtful;
-    }
-    return is_last && (all_agree || sums_.rows() >= kRowsBeyondChance) ? Verdict::kProbablyData
-                                                                       : Verdict::kData;
+    // Bare numbers at the foot of a table may be a total that is rounded or wrong.
+    if (is_last && sparse && CountTexts(held_) == 0) return Verdict::kDoubtful;
+    if (!some_agree || sums_.rows() < 2) return Verdict::kData;
+    const bool beyond_chance = sums_.rows() >= kRowsBeyondChance;
+    if (sparse ? is_last || all_agree : all_agree && beyond_chance) return Verdict::kDoubtful;
+    return is_last && (all_agree || beyond_chance) ? Verdict::kProbablyData : Verdict::kData;
   }
 
   Result<> Settle(bool is_last) {
     if (held_.cells.empty()) return {};
     const uint64_t line = held_.row.line;
+    if (sums_.rows() == 0 && !HasNumbers(held_) && CountTexts(held_) == 0 &&
+        std::ranges::count(held_.row.cells, "") > 0) {
+      held_.cells.clear();
+      return LeaveOut(line, "it has only marks such as '-', as a row of units does");
+    }
     const Verdict verdict = ask_.total_rows == wire::Rows::kKeep ? Verdict::kData : Judge(is_last);
     if (verdict == Verdict::kTotal ||
         (verdict != Verdict::kData && ask_.total_rows == wire::Rows::kSkip)) {
@@ -186,7 +205,7 @@ class Table {
                   "--total-rows skip to leave it out",
                   line);
     } else {
-      if (verdict == Verdict::kProbablyData) {
+      if (verdict == Verdict::kProbablyData && notes_.size() < 2 * kMaxRowNotes) {
         notes_.push_back(
             fmt::format("line {} is counted; if it is a total, give --total-rows skip", line));
       }
@@ -194,6 +213,7 @@ class Table {
       for (size_t i = 0; i < section_.size(); ++i) AddTo(section_[i], held_.cells[i]);
       ++section_rows_;
       previous_texts_ = CountTexts(held_);
+      previous_values_ = previous_texts_ + std::ranges::count_if(held_.cells, &Cell::is_number);
     }
     held_.cells.clear();
     return {};
@@ -208,6 +228,7 @@ class Table {
   size_t named_width_;
   Record held_;  // None if it has no cells.
   size_t previous_texts_ = 0;
+  size_t previous_values_ = 0;
   uint64_t rows_left_out_ = 0;
   std::vector<std::string> notes_;
 };

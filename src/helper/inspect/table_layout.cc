@@ -49,6 +49,10 @@ Reading Split(std::span<const NumberedLine> sample, char delimiter) {
     // A row that is split at all is some sign of the delimiter, whatever its width.
     if (begun) reading.score += fits ? 2 : row.cells.size() > 1 ? 1 : -2;
   }
+  // However the rest looks, a first row that splits is not a single column's header.
+  if (begun && reading.rows.front().cells.size() == reading.width) {
+    reading.score = std::max<ptrdiff_t>(reading.score, 1);
+  }
   return reading;
 }
 
@@ -195,6 +199,7 @@ std::string DelimiterName(char delimiter) {
 Result<Layout> FindLayout(std::vector<NumberedLine> sample, const wire::AskTable& ask) {
   const std::optional<char> declared = TakeDeclaredDelimiter(sample);
   const bool header_given = ask.header_line > 0U;
+  if (sample.empty() && !header_given) return Fail(Code::kInvalid, "the file is empty");
   Reading reading;
   if (ask.delimiter || declared) {
     reading = Split(sample, ask.delimiter ? *ask.delimiter : *declared);
@@ -205,7 +210,7 @@ Result<Layout> FindLayout(std::vector<NumberedLine> sample, const wire::AskTable
     return Fail(Code::kInvalid, "there is no header on line {}", *ask.header_line);
   }
   if (reading.rows.empty())
-    return Fail(Code::kInvalid, "the file is empty, or a quote never closes");
+    return Fail(Code::kInvalid, "the file has no rows, or a quote never closes");
   Layout layout{.delimiter = reading.delimiter,
                 .has_header = ask.header_line != 0U,
                 .usual_width = reading.width};
