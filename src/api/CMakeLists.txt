@@ -6,6 +6,7 @@ bulkhead_library(api
   call.cc
   catalog_routes.cc
   daemon_routes.cc
+  inspect_routes.cc
   job_routes.cc
   metrics_routes.cc
   router.cc

@@ -42,7 +42,7 @@ struct Lookup {
 
 Lookup FindRoute(const http::Request& request) {
   Lookup lookup;
-  for (const auto& routes : {JobRoutes(), StreamRoutes(), CatalogRoutes(), DaemonRoutes(),
+  for (const auto& routes : {JobRoutes(), StreamRoutes(), CatalogRoutes(), InspectRoutes(), DaemonRoutes(),
                              TenantRoutes(), UpkeepRoutes(), MetricsRoutes()}) {
     for (const Route& route : routes) {
       auto operands = Match(route.path, request.target.path);

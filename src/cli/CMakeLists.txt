@@ -1,9 +1,33 @@
 bulkhead_library(cli
-  address.cc attach.cc attached_job.cc calls.cc check_commands.cc client.cc connection.cc console.cc
-  daemon_commands.cc daemon_start.cc download.cc fields.cc gitignore.cc interrupt.cc job_commands.cc
-  job_tables.cc operator_commands.cc options.cc output_files.cc pack.cc run_command.cc
-  run_options.cc tar_writer.cc tenant_commands.cc tls_relay.cc
-  upkeep_commands.cc verdict.cc
+  address.cc
+  attach.cc
+  attached_job.cc
+  calls.cc
+  check_commands.cc
+  client.cc
+  connection.cc
+  console.cc
+  daemon_commands.cc
+  daemon_start.cc
+  download.cc
+  fields.cc
+  gitignore.cc
+  inspect_command.cc
+  inspect_report.cc
+  interrupt.cc
+  job_commands.cc
+  job_tables.cc
+  operator_commands.cc
+  options.cc
+  output_files.cc
+  pack.cc
+  run_command.cc
+  run_options.cc
+  tar_writer.cc
+  tenant_commands.cc
+  tls_relay.cc
+  upkeep_commands.cc
+  verdict.cc
   LINKS base model Threads::Threads)
 
 bulkhead_program(bulkhead STATIC main.cc LINKS cli)

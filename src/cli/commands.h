@@ -9,6 +9,9 @@ namespace bulkhead::cli {
 // run_command.cc
 extern const Command kRunCommand;
 
+// inspect_command.cc
+extern const Command kInspectCommand;
+
 // job_commands.cc
 extern const Command kJobsCommand;
 extern const Command kShowCommand;

@@ -11,7 +11,7 @@ int main(int argc, char** argv) {
       &kWaitCommand,
       &kLogsCommand,
       &kCancelCommand,
-      &kArtifactsCommand,
+      &kArtifactsCommand,&kInspectCommand,
       &kImageImportCommand,
       &kImageListCommand,
       &kTenantListCommand,

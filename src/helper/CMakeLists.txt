@@ -17,3 +17,5 @@ target_compile_definitions(helper_test PRIVATE
   BULKHEAD_HELPER_PROGRAM="$<TARGET_FILE:bulkhead-helper>")
 
 bulkhead_fuzzer(archive_fuzzer archive_fuzzer.cc LINKS test_archives COVERS helper)
+
+add_subdirectory(inspect)

@@ -13,6 +13,7 @@
 #include "base/log.h"
 #include "base/one_id.h"
 #include "jail/erofs.h"
+#include "jail/inspector.h"
 #include "jail/keeper.h"
 #include "jail/mounts.h"
 #include "jail/sweep.h"
@@ -25,6 +26,9 @@ namespace {
 std::unique_ptr<Occupant> MakeOccupant(Cell& cell, const wire::Order& order, std::vector<Fd> fds) {
   if (const auto* helper = std::get_if<wire::StartHelper>(&order.work)) {
     return MakeHelper(cell, *helper, std::move(fds.at(0)));
+  }
+  if (const auto* inspector = std::get_if<wire::StartInspector>(&order.work)) {
+    return MakeInspector(cell, *inspector, std::move(fds));
   }
   if (const auto* gvisor = std::get_if<wire::StartGvisor>(&order.work)) {
     return MakeGvisor(cell, *gvisor);
@@ -47,6 +51,7 @@ void Carry(const Instance& instance, wire::Packet<wire::Order> packet) {
     return report(Sweep(sweep->instance, "", socket));
   }
   if (HasOneId() && !std::holds_alternative<wire::StartContainer>(order.work) &&
+      !std::holds_alternative<wire::StartInspector>(order.work) &&
       !std::holds_alternative<wire::StartHelper>(order.work)) {
     return report(Fail(Code::kUnavailable, "only the container class runs without root"));
   }

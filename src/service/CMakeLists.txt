@@ -6,6 +6,7 @@ bulkhead_library(service
   images.cc
   input_variants.cc
   inputs.cc
+  inspections.cc
   janitor.cc
   job_admission.cc
   job_journal.cc

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "service/tenant_admin.h"
+#include "service/inspections.h"
 
 namespace bulkhead {
 
@@ -21,6 +22,7 @@ class Service {
 
   Images& images() { return images_; }
   Inputs& inputs() { return inputs_; }
+  Inspections& inspections() { return inspections_; }
   Jobs& jobs() { return jobs_; }
   Tokens& tokens() { return tokens_; }
   Tenants& tenants() { return tenants_; }

@@ -30,12 +30,11 @@ class Unpacker {
   Task<Result<Archive>> Receive(Upload upload, wire::TreeKind kind);
   // `target` is an empty folder's path in staging.
   Task<Result<>> Unpack(const Archive& archive, wire::TreeKind kind, std::string target);
+  wire::UnpackLimits LimitsFor(wire::TreeKind kind) const;
 
  private:
   // Each helper may take a CPU and a gigabyte that no job has reserved.
   static constexpr size_t kMaxHelpers = 4;
-
-  wire::UnpackLimits LimitsFor(wire::TreeKind kind) const;
 
   Site site_;
   JailClient& jail_;

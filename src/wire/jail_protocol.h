@@ -108,6 +108,13 @@ struct StartHelper {
   WIRE_FIELDS(target, as_root)
 };
 
+// bulkhead-inspector, as wire/inspector_protocol.h describes. Without a tree, the order's second
+// descriptor is an archive. Answered by Started.
+struct StartInspector {
+  std::string tree;
+  WIRE_FIELDS(tree)
+};
+
 // Kills and removes what an earlier instance, or a keeper that died, left behind. Answered by
 // Stopped once no process remains, which may be never.
 struct Sweep {
@@ -125,7 +132,9 @@ struct SecurityLabels {
 // Its first descriptor is the keeper's socket.
 struct Order {
   std::string name;
-  std::variant<StartContainer, StartGvisor, StartMicrovm, StartHelper, MakeErofs, Sweep> work;
+  std::variant<StartContainer, StartGvisor, StartMicrovm, StartHelper, StartInspector, MakeErofs,
+               Sweep>
+      work;
   SecurityLabels labels;
   WIRE_FIELDS(name, work, labels)
 };
