@@ -42,6 +42,8 @@ Result<http::Pairs> Call::Labels() const {
     }
     labels.emplace_back(value.substr(0, equals), value.substr(equals + 1));
   }
+  if (labels.size() > kMaxLabels)
+    return Fail(Code::kInvalid, "no job has more than {} labels", kMaxLabels);
   return labels;
 }
 

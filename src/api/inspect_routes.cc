@@ -134,6 +134,7 @@ Result<Inspection> ParseInspection(const Call& call) {
 }
 
 Task<Result<>> Inspect(const Call& call) {
+  CO_RETURN_IF_ERROR(call.service.runner().CheckOpen());
   CO_ASSIGN_OR_RETURN(Inspection inspection, ParseInspection(call));
   if (inspection.input) {
     CO_ASSIGN_OR_RETURN(const std::string_view body, co_await call.exchange.ReadSome());

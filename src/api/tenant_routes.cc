@@ -60,6 +60,7 @@ Task<Result<>> DeleteTenant(const Call& call) {
   const TenantId name{call.operands.at(0)};
   CO_ASSIGN_OR_RETURN(const Collected erased,
                       co_await call.service.admin().Remove(name, call.actor));
+  call.service.tallies().tenants.erase(name);
   co_return co_await call.Reply(ToJson(erased));
 }
 

@@ -105,9 +105,7 @@ size_t Daemon::CountConnections() const {
   return socket_server_.connection_count() + tcp_server_.connection_count();
 }
 
-bool Daemon::IsIdle() const {
-  return CountConnections() == 0 && service_.runner().jobs().size() == 0;
-}
+bool Daemon::IsIdle() const { return CountConnections() == 0 && service_.runner().idle(); }
 
 Result<> Daemon::OpenSocket() {
   ASSIGN_OR_RETURN(Fd listener, claim_.Listen());

@@ -16,7 +16,7 @@ constexpr size_t kMaxArguments = 20'000;
 constexpr size_t kMaxVariables = 1000;
 constexpr size_t kMaxFiles = 1000;
 constexpr size_t kMaxGlobs = 100;
-constexpr size_t kMaxLabels = 64;
+
 constexpr size_t kMaxNameBytes = 255;
 constexpr size_t kMaxPathBytes = 1024;
 

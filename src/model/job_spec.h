@@ -24,6 +24,7 @@ using Variables = std::map<std::string, std::string>;
 using Labels = std::map<std::string, std::string>;
 
 constexpr size_t kMaxSteps = 100;
+constexpr size_t kMaxLabels = 64;
 constexpr uint32_t kMaxRetries = 10;
 
 struct PrepareSpec {

@@ -3,6 +3,7 @@
 #include <spawn.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include "base/ids.h"
 #include "base/log.h"
@@ -16,6 +17,12 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr timeval kControlTimeout{.tv_sec = 10};
+
+constexpr std::string_view kOwnerSuffix = ".job";
+
+std::string OwnerPath(const std::string& place) {
+  return fmt::format("{}/{}{}", wire::kInstancesFolder, place, kOwnerSuffix);
+}
 
 Result<pid_t> SpawnJail(const std::string& instance, const Dir& state, const Fd& control) {
   ASSIGN_OR_RETURN(const std::string program, SiblingProgram("bulkhead-jail"));
@@ -85,8 +92,10 @@ Result<> JailClient::Order(Work work, KeeperLink& link, std::vector<int> fds,
   }
   ASSIGN_OR_RETURN(FdPair sockets, MakeSocketPair(SOCK_SEQPACKET));
   fds.insert(fds.begin(), sockets.second.get());
-  RETURN_IF_ERROR(wire::Send(control_.get(),
-                             wire::Order{RandomName(), std::move(work), std::move(labels)}, fds));
+  const std::string cell = RandomName();
+  link.place() = fmt::format("{}/{}", instance_, cell);
+  RETURN_IF_ERROR(
+      wire::Send(control_.get(), wire::Order{cell, std::move(work), std::move(labels)}, fds));
   return link.Open(loop_, std::move(sockets.first));
 }
 
@@ -113,13 +122,36 @@ Result<std::vector<std::string>> JailClient::ListLeftovers() const {
 }
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): a coroutine must own its arguments.
-Task<> JailClient::Sweep(std::string instance) {
+Task<> JailClient::Sweep(wire::Sweep what) {
   for (auto pause = 10ms;; pause = std::min(pause * 2, 10'000ms)) {
-    const Result<> swept = co_await Run(wire::Sweep{instance});
+    const Result<> swept = co_await Run(what);
     if (swept) co_return;
     LogIfError(Within("cannot remove the sandboxes of an earlier run", swept.error()));
     co_await Sleep(pause);
   }
+}
+
+// Without its note, a job is taken to be alive until the whole instance has gone.
+void JailClient::NoteOwner(const std::string& place, const JobId& job) const {
+  std::ignore = symlinkat(job.text.c_str(), state_.get(), OwnerPath(place).c_str());
+}
+
+void JailClient::ForgetOwner(const std::string& place) const {
+  unlinkat(state_.get(), OwnerPath(place).c_str(), 0);
+}
+
+std::multimap<JobId, wire::Sweep> JailClient::ListOwnedCells(const std::string& instance) const {
+  std::multimap<JobId, wire::Sweep> cells;
+  const Result<Dir> folder = state_.OpenDir(fmt::format("{}/{}", wire::kInstancesFolder, instance));
+  if (!folder) return cells;
+  for (const std::string& name : folder->List().value_or(std::vector<std::string>())) {
+    if (!name.ends_with(kOwnerSuffix)) continue;
+    const Result<std::string> job = folder->ReadLink(name);
+    if (job)
+      cells.emplace(JobId{*job},
+                    wire::Sweep{instance, name.substr(0, name.size() - kOwnerSuffix.size())});
+  }
+  return cells;
 }
 
 Task<bool> JailClient::Close(Clock::time_point deadline) {

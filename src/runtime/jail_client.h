@@ -1,11 +1,13 @@
 // Starts bulkhead-jail and gives it orders (wire/jail_protocol.h).
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "base/dir.h"
+#include "base/ids.h"
 #include "runtime/keeper_link.h"
 
 namespace bulkhead {
@@ -34,7 +36,12 @@ class JailClient {
   // The instances that earlier runs left in the state folder.
   Result<std::vector<std::string>> ListLeftovers() const;
   // Kills and removes what an instance left. Returns once none of its processes remains.
-  Task<> Sweep(std::string instance);
+  Task<> Sweep(wire::Sweep what);
+
+  // Notes of which job each cell serves. They need no sync: whatever loses them ends the cells too.
+  void NoteOwner(const std::string& place, const JobId& job) const;
+  void ForgetOwner(const std::string& place) const;
+  std::multimap<JobId, wire::Sweep> ListOwnedCells(const std::string& instance) const;
 
   // Lets the jail end, which it does once every keeper has. False if the deadline came first.
   Task<bool> Close(Clock::time_point deadline);

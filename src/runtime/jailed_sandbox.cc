@@ -26,6 +26,7 @@ json::object DescribeJail(const ClassConfig& config) {
 }
 
 JailedSandbox::~JailedSandbox() {
+  if (has_owner_) workshop_.jail.ForgetOwner(keeper_->place());
   // The keeper's mounts must be the last, so that the slow unmount falls to it.
   remains_.reset();
   guest_->Close();
@@ -87,6 +88,11 @@ std::optional<Error> JailedSandbox::failure() const {
     failure->message += ": " + EscapeLine(words.substr(0, words.find_last_not_of("\r\n") + 1));
   }
   return failure;
+}
+
+void JailedSandbox::NoteOwner(const JobId& job) {
+  has_owner_ = true;
+  workshop_.jail.NoteOwner(keeper_->place(), job);
 }
 
 bool JailedSandbox::out_of_memory() const {

@@ -27,6 +27,7 @@ class JailedSandbox : public Sandbox, public std::enable_shared_from_this<Jailed
   bool out_of_memory() const final;
 
   void Rest() final { keeper_->Rest(); }
+  void NoteOwner(const JobId& job) final;
   Task<Result<>> Attach(wire::Attach job) override;
   const std::shared_ptr<GuestLink>& guest() const final { return guest_; }
   Task<Result<>> Measure() final;
@@ -63,6 +64,7 @@ class JailedSandbox : public Sandbox, public std::enable_shared_from_this<Jailed
   std::optional<Error> own_failure_;
   std::optional<Remains> remains_;
   bool ready_ = false;
+  bool has_owner_ = false;
 };
 
 // What the record says of the jail around every class.

@@ -19,6 +19,8 @@ class KeeperLink : public std::enable_shared_from_this<KeeperLink> {
   explicit KeeperLink(std::shared_ptr<Signal> changed) : changed_(std::move(changed)) {}
 
   Result<> Open(const Executor& loop, Fd socket);
+  // Which of the jail's cells the keeper has, as "INSTANCE/CELL". JailClient sets it.
+  std::string& place() { return place_; }
   // Has the keeper remove all that it made.
   void Close();
 
@@ -57,6 +59,7 @@ class KeeperLink : public std::enable_shared_from_this<KeeperLink> {
   AsyncFd watched_pidfd_;
   std::vector<Fd> remains_;
   wire::Meter meter_;
+  std::string place_;
   std::string complaint_;
   std::optional<Error> failure_;
   bool started_ = false;

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "base/dir.h"
+#include "base/ids.h"
 #include "loop/signal.h"
 #include "model/json.h"
 #include "runtime/guest_link.h"
@@ -41,6 +42,8 @@ class Sandbox {
 
   // Keeps a ready sandbox off the CPU until Attach.
   virtual void Rest() = 0;
+  // Leaves word of whose a ready sandbox is, for a daemon that follows a crash.
+  virtual void NoteOwner(const JobId& /*job*/) {}
   // Gives a ready sandbox its files and limits.
   virtual Task<Result<>> Attach(wire::Attach job) = 0;
   virtual const std::shared_ptr<GuestLink>& guest() const = 0;

@@ -18,6 +18,7 @@ bulkhead_library(service
   job_view.cc
   jobs.cc
   layers.cc
+  leftovers.cc
   log_relay.cc
   sandbox_run.cc
   service.cc

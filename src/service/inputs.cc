@@ -15,6 +15,26 @@ Failure NoSuchInput(std::string_view digest) {
   return Fail(Code::kNotFound, "there is no input {}", Quoted(digest));
 }
 
+// Keeps its size in a total for as long as it lives.
+class ReceivedArchive {
+ public:
+  explicit ReceivedArchive(uint64_t& total) : total_(total) {}
+  ReceivedArchive(const ReceivedArchive&) = delete;
+  ReceivedArchive& operator=(const ReceivedArchive&) = delete;
+  ~ReceivedArchive() { total_ -= bytes_; }
+
+  void Count(uint64_t bytes) {
+    bytes_ += bytes;
+    total_ += bytes;
+  }
+
+  Archive archive;
+
+ private:
+  uint64_t& total_;
+  uint64_t bytes_ = 0;
+};
+
 Task<Result<std::string_view>> Counted(Task<Result<std::string_view>> read,
                                        std::function<Result<>(uint64_t)> admit) {
   CO_ASSIGN_OR_RETURN(const std::string_view piece, co_await std::move(read));
@@ -80,19 +100,24 @@ Result<> Inputs::CheckUploads(const TenantId& tenant, uint64_t more) {
               FormatSize(most));
 }
 
-Task<Result<std::string>> Inputs::Add(TenantId tenant, Upload upload) {
+Task<Result<std::shared_ptr<const Archive>>> Inputs::Receive(TenantId tenant, Upload upload) {
   CO_RETURN_IF_ERROR(CheckUploads(tenant, upload.declared_size.value_or(0)));
-  uint64_t received = 0;
-  const Rollback uncount([&] { uploads_[tenant].bytes -= received; });
+  const auto received = std::make_shared<ReceivedArchive>(uploads_[tenant].bytes);
   const auto admit = [&](uint64_t bytes) -> Result<> {
     RETURN_IF_ERROR(CheckUploads(tenant, bytes));
-    uploads_[tenant].bytes += bytes;
-    received += bytes;
+    received->Count(bytes);
     return {};
   };
   upload.read = [&admit, read = std::move(upload.read)] { return Counted(read(), admit); };
-  CO_ASSIGN_OR_RETURN(const Archive archive,
+  CO_ASSIGN_OR_RETURN(received->archive,
                       co_await unpacker_.Receive(std::move(upload), wire::TreeKind::kProject));
+  co_return std::shared_ptr<const Archive>(received, &received->archive);
+}
+
+Task<Result<std::string>> Inputs::Add(TenantId tenant, Upload upload) {
+  CO_ASSIGN_OR_RETURN(const std::shared_ptr<const Archive> received,
+                      co_await Receive(tenant, std::move(upload)));
+  const Archive& archive = *received;
   const std::string path = InputPath(tenant, archive.digest);
   co_await erased_.Until([&] { return !erasing_.contains(path); });
   const std::shared_ptr<const Input> hold = Hold({.path = path});

@@ -26,6 +26,8 @@ class Inputs {
 
   // Gives the digest, once the snapshot is durable.
   Task<Result<std::string>> Add(TenantId tenant, Upload upload);
+  // The first half of Add. The archive counts among the tenant's uploads while the pointer lives.
+  Task<Result<std::shared_ptr<const Archive>>> Receive(TenantId tenant, Upload upload);
   // The snapshot cannot be erased while the pointer lives.
   Result<std::shared_ptr<const Input>> Use(const TenantId& tenant, const std::string& digest);
   // With the dependency layers that were built from it.

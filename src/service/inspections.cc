@@ -27,15 +27,15 @@ Task<Result<std::string>> Inspections::Answer(Inspection inspection) {
 
   InspectionSource source;
   std::shared_ptr<const Input> input;
+  std::shared_ptr<const Archive> archive;
   if (inspection.input) {
     CO_ASSIGN_OR_RETURN(input, inputs_.Use(inspection.tenant, *inspection.input));
     source.tree = input->path + "/scratch";
   } else {
-    CO_ASSIGN_OR_RETURN(
-        const Archive archive,
-        co_await unpacker_.Receive(std::move(inspection.upload), wire::TreeKind::kProject));
+    CO_ASSIGN_OR_RETURN(archive,
+                        co_await inputs_.Receive(inspection.tenant, std::move(inspection.upload)));
     CO_ASSIGN_OR_RETURN(source.archive,
-                        OpenPath(fmt::format("/proc/self/fd/{}", archive.file.get()), O_RDONLY));
+                        OpenPath(fmt::format("/proc/self/fd/{}", archive->file.get()), O_RDONLY));
   }
   const Semaphore::Permit turn = co_await share.inspectors.Acquire();
   const Semaphore::Permit permit = co_await inspectors_.Acquire();

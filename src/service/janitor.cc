@@ -105,7 +105,7 @@ Task<Result<>> Janitor::SweepInputs(const Scope& scope, Collected& collected) {
   }
   const auto is_chosen = [&](const LayerRecord& layer) {
     return scope.Covers(layer.tenant, layer.last_used) ||
-           expired.contains({layer.tenant, layer.input});
+           expired.contains({layer.tenant, layer.input.substr(0, layer.input.find(' '))});
   };
   for (const LayerRecord& layer : layers_.List()) {
     if (!is_chosen(layer)) continue;

@@ -13,6 +13,9 @@ using namespace std::chrono_literals;
 constexpr size_t kMaxUnfinishedJobs = 500'000;
 constexpr size_t kMaxRequestBytes = kGiB;
 constexpr size_t kMaxRequestBytesPerTenant = 64 * kMiB;
+// What each tenant may have queued, however much the others have.
+constexpr size_t kModestQueue = 8;
+constexpr size_t kModestRequestBytes = 64 * kKiB;
 constexpr auto kDiskCheckInterval = 1s;
 
 Bid BidOf(const Job& job) {
@@ -62,7 +65,10 @@ Result<> JobRunner::CheckQueueLength(const Job& job) const {
     return Fail(Code::kBusy, "the queue is full: the tenant's unfinished jobs come to {} of JSON",
                 FormatSize(kMaxRequestBytesPerTenant));
   }
-  if (jobs_.size() >= kMaxUnfinishedJobs || jobs_.counts().request_bytes >= kMaxRequestBytes) {
+  const bool is_modest =
+      own.request_bytes + job.request_bytes <= kModestRequestBytes && own.queued < kModestQueue;
+  if (!is_modest &&
+      (jobs_.size() >= kMaxUnfinishedJobs || jobs_.counts().request_bytes >= kMaxRequestBytes)) {
     return Fail(Code::kBusy, "the queue is full");
   }
   return {};
@@ -95,6 +101,10 @@ Result<> JobRunner::CheckStillAllowed(const Job& job) const {
 }
 
 void JobRunner::Enqueue(const std::shared_ptr<Job>& job) {
+  if (!site_.tenants.PolicyOf(job->result.tenant)) {
+    parked_.insert(job->result.id);
+    return;
+  }
   // A job that is stored already was checked against the settings of another time.
   Result<> queued = job->inserted ? CheckStillAllowed(*job) : Result<>();
   if (queued) queued = scheduler_.Enqueue(job->result.id, BidOf(*job), Clock::now());
@@ -105,6 +115,7 @@ void JobRunner::Enqueue(const std::shared_ptr<Job>& job) {
 }
 
 void JobRunner::Dequeue(const Job& job) {
+  parked_.erase(job.result.id);
   scheduler_.Remove(job.result.id, Clock::now());
   if (job.spec.queue_timeout) queue_deadlines_.erase(QueueDeadlineOf(job));
 }
@@ -178,8 +189,12 @@ void JobRunner::Reconfigure(const Capacity& capacity, const std::vector<TenantId
   };
   for (const TenantId& tenant : changed) {
     const bool removed = !site_.tenants.PolicyOf(tenant);
-    for (const std::shared_ptr<Job>& job : jobs_.Of(tenant)) {
+    JobTable::Jobs jobs = jobs_.Of(tenant);
+    if (!parked_.empty())
+      std::ranges::sort(jobs, {}, [](const auto& job) { return job->queued_at; });
+    for (const std::shared_ptr<Job>& job : jobs) {
       if (removed) Cancel(job, kDaemonActor, "its tenant was removed");
+      if (parked_.erase(job->result.id) > 0) Enqueue(job);
       review(job);
     }
   }

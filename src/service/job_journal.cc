@@ -18,6 +18,8 @@ std::string Checkpoint(const Job& job) {
   checkpoint["created_at"] = job.result.created_at;
   checkpoint["cancelled"] = job.lifecycle.outcome() == Outcome::kCancelled;
   checkpoint["attached"] = job.attached;
+  checkpoint["queued_after"] =
+      std::chrono::round<std::chrono::milliseconds>(job.queued_at - job.accepted_at).count();
   checkpoint["earlier_log_bytes"] = job.earlier_log_bytes;
   return JsonText(checkpoint);
 }
@@ -116,10 +118,12 @@ Result<std::shared_ptr<Job>> RestoreJob(const JobRecord& record) {
   const json::value* attached = fields->if_contains("attached");
   job->attached = attached != nullptr && *attached == true;
   if (job->attached) job->spec.retries = 0;
-  if (const json::value* bytes = fields->if_contains("earlier_log_bytes");
-      bytes && bytes->is_int64()) {
-    job->earlier_log_bytes = static_cast<uint64_t>(bytes->get_int64());
-  }
+  // Format 1 has neither.
+  const auto number = [&](std::string_view name) {
+    const json::value* value = fields->if_contains(name);
+    return value != nullptr && value->is_int64() ? value->get_int64() : 0;
+  };
+  job->earlier_log_bytes = static_cast<uint64_t>(number("earlier_log_bytes"));
   const JobProgress& progress = record.progress;
   job->lifecycle =
       Lifecycle(PolicyOf(job->spec), progress.state, progress.generation,
@@ -129,7 +133,7 @@ Result<std::shared_ptr<Job>> RestoreJob(const JobRecord& record) {
   const std::chrono::milliseconds age(job->result.created_at - created_at->get_int64());
   job->result.created_at = created_at->get_int64();
   job->accepted_at -= std::max(age, std::chrono::milliseconds(0));
-  job->queued_at = job->accepted_at;
+  job->queued_at = job->accepted_at + std::chrono::milliseconds(number("queued_after"));
   job->idempotency_key = record.idempotency_key;
   job->request_hash = record.request_hash;
   job->request_bytes = record.spec.size();

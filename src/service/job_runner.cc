@@ -40,11 +40,7 @@ JobResult FinalResult(Job& job, const Action& finish) {
 }  // namespace
 
 Result<> JobRunner::Resume(const JobTable::Jobs& jobs) {
-  ASSIGN_OR_RETURN(const std::vector<std::string> leftovers, jail_.ListLeftovers());
-  for (const std::string& instance : leftovers) {
-    unswept_.insert(instance);
-    Spawn(site_.workers.loop(), Sweep(instance));
-  }
+  RETURN_IF_ERROR(leftovers_.Sweep());
   // Every reservation stands again before any queued job is considered.
   for (const std::shared_ptr<Job>& job : jobs) {
     jobs_.Add(job);
@@ -65,12 +61,6 @@ Result<> JobRunner::Resume(const JobTable::Jobs& jobs) {
   AdmitWaiting();
   Spawn(site_.workers.loop(), TendQueue());
   return {};
-}
-
-Task<> JobRunner::Sweep(std::string instance) {
-  co_await jail_.Sweep(instance);
-  unswept_.erase(instance);
-  changed_.Notify();
 }
 
 void JobRunner::Cancel(const std::shared_ptr<Job>& job, const std::string& actor,
@@ -227,10 +217,7 @@ Task<> JobRunner::Execute(std::shared_ptr<Job> job) {
 
 Task<> JobRunner::ConfirmStop(std::shared_ptr<Job> job) {
   const uint32_t generation = job->result.generation;
-  const auto swept = [&] {
-    const auto next = unswept_.lower_bound(job->run_name);
-    return next == unswept_.end() || !next->starts_with(job->run_name);
-  };
+  const auto swept = [&] { return leftovers_.AreGone(job->result.id, job->run_name); };
   const std::shared_ptr<Execution> execution = job->execution;
   const bool stopped =
       execution ? co_await execution->AwaitStop()

@@ -11,6 +11,7 @@
 #include "runtime/runtimes.h"
 #include "service/job_table.h"
 #include "service/layers.h"
+#include "service/leftovers.h"
 #include "service/tallies.h"
 
 namespace bulkhead {
@@ -54,6 +55,7 @@ class JobRunner {
   Task<> Close();
 
   const JobTable& jobs() const { return jobs_; }
+  bool idle() const { return jobs_.size() == parked_.size(); }
   const Scheduler& scheduler() const { return scheduler_; }
   // Notified when a job settles or leaves.
   Signal& changed() { return changed_; }
@@ -81,7 +83,6 @@ class JobRunner {
   Task<> Import(std::shared_ptr<Job> job);
   Task<> Finish(std::shared_ptr<Job> job, Action action);
   Task<> SaveFailure(Job& job, JobResult result, Error cause);
-  Task<> Sweep(std::string instance);
 
   Site site_;
   Layers& layers_;
@@ -91,7 +92,10 @@ class JobRunner {
   Scheduler scheduler_{{}};
   JobTable jobs_;
   std::set<std::pair<Clock::time_point, JobId>> queue_deadlines_;
-  std::set<std::string> unswept_;
+
+  // Queued, but of a tenant that this start does not know: the daemon may have been started without
+  // its usual configuration.
+  std::set<JobId> parked_;
   size_t finishing_ = 0;  // Jobs whose final results are on their way to the store.
   bool holding_ = true;   // Until Resume, and while the queue is being changed as a whole.
   bool short_of_disk_ = false;
@@ -99,6 +103,7 @@ class JobRunner {
   bool closing_ = false;
   Signal queue_needs_tending_;
   Signal changed_;
+  Leftovers leftovers_{site_.workers.loop(), jail_, changed_};
 };
 
 }  // namespace bulkhead

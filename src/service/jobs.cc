@@ -18,7 +18,10 @@ namespace {
 // So that cancelling a long queue lets other requests through.
 constexpr size_t kCancelsAtOnce = 256;
 
-Jobs::View ViewOf(JobRecord record) {
+Result<Jobs::View> ViewOf(JobRecord record) {
+  if (record.progress.state != JobState::kFinished) {
+    return Fail(Code::kUnavailable, "job {} waits for the daemon's next start", record.id.text);
+  }
   const auto view = std::make_shared<JobView>();
   view->result = {.id = record.id,
                   .tenant = record.tenant,
@@ -67,16 +70,17 @@ Task<Result<>> Jobs::Recover() {
   JobTable::Jobs jobs;
   size_t set_aside = 0;
   for (const JobRecord& record : records) {
-    // The daemon may have been started without its usual configuration.
-    if (record.progress.state == JobState::kQueued && !site_.tenants.PolicyOf(record.tenant)) {
-      ++set_aside;
-      continue;
-    }
     const Result<std::shared_ptr<Job>> restored = RestoreJob(record);
     if (!restored) co_return Within("cannot resume job " + record.id.text, restored.error());
     Job& job = *jobs.emplace_back(*restored);
     if (const Result<> equipped = co_await Equip(job, record.image_digest); !equipped) {
       job.obstacle = equipped.error();
+    }
+    if (job.result.state == JobState::kQueued && job.obstacle &&
+        job.obstacle->code == Code::kNoSpace) {
+      jobs.pop_back();
+      ++set_aside;
+      continue;
     }
     if (job.result.state == JobState::kQueued && job.rootfs) continue;
     job.image_digest = record.image_digest;
@@ -88,9 +92,9 @@ Task<Result<>> Jobs::Recover() {
     if (job.log->end() > 0) job.result.logs = RecountLog(job.log->file()).value_or(LogTotals{});
   }
   if (set_aside > 0) {
-    LogError("{} queued jobs wait for a start at which their tenants are configured", set_aside);
+    LogError("{} queued jobs wait for a start at which the disk has room", set_aside);
   }
-  images_.DropUnnamed();
+  if (set_aside == 0) images_.DropUnnamed();
   co_return runner_.Resume(jobs);
 }
 
@@ -143,9 +147,6 @@ Result<Jobs::View> Jobs::Find(const TenantId& tenant, const JobId& id) const {
   if (live && live->result.tenant == tenant) return live;
   ASSIGN_OR_RETURN(std::optional<JobRecord> record, site_.store.reader().GetJob(tenant, id));
   if (!record) return Fail(Code::kNotFound, "there is no job {}", Quoted(id.text));
-  if (record->progress.state != JobState::kFinished) {
-    return Fail(Code::kUnavailable, "job {} waits for the daemon's next start", id.text);
-  }
   return ViewOf(std::move(*record));
 }
 
@@ -166,7 +167,9 @@ std::string Jobs::Text(const JobView& job) const {
   return JsonText(ToJson(result));
 }
 
-Task<Result<JobPage>> Jobs::List(JobQuery query) const {
+Task<Result<JobPage>> Jobs::List(JobQuery query) {
+  const Semaphore::Permit turn =
+      co_await listing_.try_emplace(query.tenant, 1).first->second.Acquire();
   CO_ASSIGN_OR_RETURN(JobPage page, co_await site_.store.Read([&](const Records& records) {
     return records.ListJobs(query);
   }));
@@ -256,6 +259,7 @@ Task<Result<>> Jobs::Erase(View job) {
 Task<Result<>> Jobs::EraseAll(std::vector<FinishedJob> jobs) {
   // The files go first: nothing would lead to them without the record.
   for (const FinishedJob& job : jobs) {
+    CO_RETURN_IF_ERROR(co_await layers_.EraseBuiltFrom(job.tenant, job.id.text));
     CO_RETURN_IF_ERROR(co_await site_.storage.Erase(JobPath(job.tenant, job.id)));
   }
   co_return co_await site_.store.Write([&](Records& records) -> Result<> {

@@ -27,8 +27,14 @@ class Jobs {
   using View = std::shared_ptr<JobView>;
   using LabelList = std::vector<std::pair<std::string, std::string>>;
 
-  Jobs(Site site, JobRunner& runner, Images& images, Inputs& inputs, const Runtimes& runtimes)
-      : site_(site), runner_(runner), images_(images), inputs_(inputs), runtimes_(runtimes) {}
+  Jobs(Site site, JobRunner& runner, Images& images, Inputs& inputs, Layers& layers,
+       const Runtimes& runtimes)
+      : site_(site),
+        runner_(runner),
+        images_(images),
+        inputs_(inputs),
+        layers_(layers),
+        runtimes_(runtimes) {}
 
   // Takes up the jobs that an earlier run left unfinished.
   Task<Result<>> Recover();
@@ -39,7 +45,7 @@ class Jobs {
 
   // The result so far, as JSON.
   std::string Text(const JobView& job) const;
-  Task<Result<JobPage>> List(JobQuery query) const;
+  Task<Result<JobPage>> List(JobQuery query);
 
   // Does nothing to a finished job.
   void Cancel(const JobView& job, const std::string& actor);
@@ -68,7 +74,10 @@ class Jobs {
   JobRunner& runner_;
   Images& images_;
   Inputs& inputs_;
+  Layers& layers_;
   const Runtimes& runtimes_;
+  // All lists share a thread, at which the tenants take turns.
+  std::map<TenantId, Semaphore> listing_;
 };
 
 }  // namespace bulkhead

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/log.h"
+#include "base/text.h"
 #include "store/layout.h"
 #include "store/sync_tree.h"
 
@@ -106,16 +107,24 @@ std::vector<LayerRecord> Layers::List() const {
   return records;
 }
 
-Task<Result<>> Layers::EraseBuiltFrom(TenantId tenant, std::string input) {
-  return EraseIf([tenant = std::move(tenant), input = std::move(input)](const LayerRecord& layer) {
-    return layer.tenant == tenant && layer.input == input;
-  });
+Task<Result<>> Layers::EraseBuiltFrom(const TenantId& tenant, std::string_view source) {
+  std::vector<Entry> built;
+  for (auto next = places_.lower_bound({tenant});
+       next != places_.end() && next->first.tenant == tenant; ++next) {
+    if (std::ranges::count(Split(next->second->input, ' '), source) > 0)
+      built.push_back(*next->second);
+  }
+  return Erase(std::move(built));
 }
 
-Task<Result<>> Layers::EraseIf(std::function<bool(const LayerRecord&)> chosen) {
+Task<Result<>> Layers::EraseIf(const std::function<bool(const LayerRecord&)>& chosen) {
   std::vector<Entry> built;
   std::ranges::copy_if(entries_, std::back_inserter(built),
                        [&](const Entry& entry) { return chosen(entry.ToRecord()); });
+  return Erase(std::move(built));
+}
+
+Task<Result<>> Layers::Erase(std::vector<Entry> built) {
   for (const Entry& entry : built) Evict(entry.key);
   for (const Entry& entry : built) {
     if (entry.layer.use_count() > 1) continue;

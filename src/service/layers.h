@@ -32,9 +32,9 @@ class Layers {
   // recorded once it is durable.
   Result<Layer> Add(const LayerKey& key, OwnedFolder staged, uint64_t bytes, std::string input);
   // A step may have copied any of its input. A layer that a job holds goes when that job ends.
-  Task<Result<>> EraseBuiltFrom(TenantId tenant, std::string input);
+  Task<Result<>> EraseBuiltFrom(const TenantId& tenant, std::string_view source);
   // The same for each layer that `chosen` holds for.
-  Task<Result<>> EraseIf(std::function<bool(const LayerRecord&)> chosen);
+  Task<Result<>> EraseIf(const std::function<bool(const LayerRecord&)>& chosen);
   std::vector<LayerRecord> List() const;
   // Evicts layers that no job holds, down to the cap: the least recently used of the tenant that
   // has the most, so that no tenant can push a smaller one's out.
@@ -59,6 +59,7 @@ class Layers {
   void Insert(Entry entry);
   void Evict(const LayerKey& key);
   Task<> Record(Entry entry);
+  Task<Result<>> Erase(std::vector<Entry> built);
   void WriteOrLog(Records::Work work);
 
   Site site_;

@@ -3,8 +3,8 @@
 
 #include <memory>
 
-#include "service/tenant_admin.h"
 #include "service/inspections.h"
+#include "service/tenant_admin.h"
 
 namespace bulkhead {
 
@@ -51,10 +51,11 @@ class Service {
   Images images_{site_, unpacker_};
   Layers layers_{site_};
   Inputs inputs_{site_, unpacker_, layers_};
+  Inspections inspections_{site_, jail_, unpacker_, inputs_};
   Tokens tokens_{site_.store, tenants_};
   Runtimes runtimes_{{workers_, jail_, storage_}, first_config_};
   JobRunner runner_{site_, layers_, runtimes_, jail_, tallies_};
-  Jobs jobs_{site_, runner_, images_, inputs_, runtimes_};
+  Jobs jobs_{site_, runner_, images_, inputs_, layers_, runtimes_};
   Janitor janitor_{site_, jobs_, inputs_, layers_, audit_};
   TenantAdmin admin_{site_, config_, runner_, tokens_, janitor_, audit_};
 };

@@ -11,6 +11,9 @@ namespace {
 constexpr size_t kLookupDigits = 12;
 // An eighth of a listener's connections.
 constexpr size_t kMaxOpenRequests = 512;
+// Once three quarters are taken, the rest are for tenants that have few.
+constexpr size_t kCrowd = 3072;
+constexpr size_t kMaxOpenRequestsInCrowd = 4;
 
 }  // namespace
 
@@ -53,11 +56,16 @@ Result<TokenRecord> Tokens::Authenticate(std::string_view token) const {
 Result<Tokens::Visit> Tokens::Enter(const TokenRecord& token, const void* request,
                                     std::function<void()> cut) {
   std::list<OpenRequest>& open = open_[token.tenant];
-  if (open.size() >= kMaxOpenRequests && token.tenant != kLocalTenant) {
+  const size_t most = open_count_ < kCrowd ? kMaxOpenRequests : kMaxOpenRequestsInCrowd;
+  if (open.size() >= most && token.tenant != kLocalTenant) {
     return Fail(Code::kBusy, "the tenant has {} requests open already", open.size());
   }
   open.push_front({token.id, request, std::move(cut)});
-  return Visit(&open, [place = open.begin()](std::list<OpenRequest>* list) { list->erase(place); });
+  ++open_count_;
+  return Visit(&open, [this, place = open.begin()](std::list<OpenRequest>* list) {
+    list->erase(place);
+    --open_count_;
+  });
 }
 
 void Tokens::CutAll(const TenantId& tenant, std::string_view token_id, const void* spared) {

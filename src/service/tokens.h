@@ -47,6 +47,7 @@ class Tokens {
   Store& store_;
   const Tenants& tenants_;
   std::map<TenantId, std::list<OpenRequest>> open_;
+  size_t open_count_ = 0;
 };
 
 }  // namespace bulkhead

@@ -182,7 +182,8 @@ Result<std::optional<Artifact>> Records::GetArtifact(const TenantId& tenant, con
 
 Result<JobPage> Records::ListJobs(const JobQuery& query) const {
   JobPage page;
-  RETURN_IF_ERROR(database_->Atomically([&] { return FillPage(*database_, query, page); }));
+  // Outside a transaction, which would keep erasures from emptying the write-ahead log.
+  RETURN_IF_ERROR(FillPage(*database_, query, page));
   return page;
 }
 

@@ -81,7 +81,9 @@ struct LayerRecord {
   std::string folder;
   uint64_t size = 0;
   int64_t last_used = 0;  // Unix milliseconds.
-  std::string input;      // The digest of the one that it was built from, if any.
+  // What it may hold copies of, with a space between: an input's digest, and the id of a job that
+  // brought files of its own.
+  std::string input;
 
   bool operator==(const LayerRecord&) const = default;
 };

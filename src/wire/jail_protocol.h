@@ -119,7 +119,8 @@ struct StartInspector {
 // Stopped once no process remains, which may be never.
 struct Sweep {
   std::string instance;
-  WIRE_FIELDS(instance)
+  std::string cell;  // Empty for all of them.
+  WIRE_FIELDS(instance, cell)
 };
 
 // What the operator wants a sandbox's first process confined by, besides all else.

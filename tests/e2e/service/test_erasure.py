@@ -88,3 +88,15 @@ def test_an_old_database_is_backed_up_and_the_backup_expires(new_daemon):
     report = daemon.report("gc")
     assert (report["jobs"], report["backups"]) == (0, 0)
     assert daemon.report("gc", "--older-than", "0")["backups"] == 1 and not backup.exists()
+
+
+def test_a_layer_goes_with_the_job_whose_files_it_was_built_from(new_server):
+    server = new_server(acme={})
+    acme, secret = server.tenant("acme"), unique()
+    job = acme.jobs.submit("true", files={"a": secret}, prepare="cp a b")
+    assert job.wait()["outcome"] == "succeeded"
+    [copy] = server.daemon.state.glob("tenants/acme/layers/*/scratch/b")
+    assert copy.read_text() == secret
+    acme.api.delete(job.path)
+    eventually(lambda: not list(server.daemon.state.glob("staging/*")), "the removals to end")
+    assert not copy.exists() and not server.holds(secret)

@@ -42,9 +42,9 @@ def test_a_start_without_the_tenants_file_loses_no_queued_job(new_server):
     queued = acme.jobs.submit("true")
     server.daemon.shutdown()
     server.daemon.configure({})
-    server.start().daemon.shutdown()
-    server.daemon.configure(settings_for({"acme": {}}))
     server.start()
+    server.daemon.configure(settings_for({"acme": {}}))
+    server.daemon.cli("reload").ok()
     assert queued.wait()["outcome"] == "succeeded"
 
 

@@ -7,6 +7,7 @@ import re
 import pytest
 
 from support import RANDOM_LINE, eventually, unique
+from support.archives import tar
 
 
 @pytest.fixture
@@ -109,3 +110,26 @@ def test_one_tenant_cannot_take_all_the_connections(two):
         acme.api.request("GET", "/v1/usage").assert_error(429, "busy", "512")
         rival.jobs.run("true").ok()
     eventually(lambda: acme.api.request("GET", "/v1/usage").status == 200, "the requests to end")
+
+
+def test_an_inspection_sees_only_its_tenants_inputs(two):
+    _, acme, rival = two
+    archive = tar(("a.txt", b"a"))
+    route = f"/v1/inspect?input={acme.api.post('/v1/inputs', archive)['input']}"
+    assert acme.api.post(route)["files"] == 1
+    rival.api.request("POST", route).assert_error(404, "not_found")
+    assert rival.api.post("/v1/inspect", archive)["files"] == 1
+
+
+def test_a_tenant_sees_only_the_images_that_it_may_use(new_server):
+    server = new_server(acme={"images": ["acme-*"]})
+    for name in ("acme-tools", "rival-tools"):
+        server.api.post(f"/v1/images?name={name}", tar(("file", name.encode())))
+    assert len(server.api.get("/v1/images")["images"]) == 2
+    assert [each["name"] for each in server.tenant("acme").api.get("/v1/images")["images"]] == ["acme-tools"]
+
+
+def test_a_filter_of_endless_labels_is_refused(two):
+    _, acme, _ = two
+    acme.api.get("/v1/jobs?" + "label=a=b&" * 64)
+    acme.api.request("GET", "/v1/jobs?" + "label=a=b&" * 65).assert_error(400, "invalid", "64")
