@@ -17,7 +17,7 @@ struct Amount {
   uint64_t most;
 };
 
-constexpr std::array<Amount, 7> kAmounts{{
+constexpr std::array<Amount, 8> kAmounts{{
     {"memory", &Limits::memory, true, 6 * kMiB, 64 * kTiB},
     {"pids", &Limits::pids, false, 1, 1'000'000},
     {"disk", &Limits::disk, true, kMiB, kTiB},
@@ -25,6 +25,7 @@ constexpr std::array<Amount, 7> kAmounts{{
     {"max_files", &Limits::max_files, false, 0, 1'000'000},
     {"max_log", &Limits::max_log, true, 0, kTiB},
     {"max_log_rate", &Limits::max_log_rate, true, 1, kTiB},
+    {"max_network", &Limits::max_network, true, 0, 1024 * kTiB},
 }};
 
 Result<uint64_t> ParseMillicpus(std::string_view text) {
@@ -76,7 +77,7 @@ Result<std::string> AmountText(const json::value& value) {
 Result<Limits> ParseLimits(const json::object& object) {
   RETURN_IF_ERROR(RefuseUnknownFields(object, "limits.",
                                       {"memory", "cpus", "pids", "disk", "timeout", "max_output",
-                                       "max_files", "max_log", "max_log_rate"}));
+                                       "max_files", "max_log", "max_log_rate", "max_network"}));
   Limits limits;
   for (const auto& field : object) {
     if (field.value().is_null()) continue;

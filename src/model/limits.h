@@ -21,6 +21,7 @@ struct Limits {
   uint64_t max_files = 10'000;
   uint64_t max_log = 16 * kMiB;
   uint64_t max_log_rate = 32 * kMiB;  // Bytes a second.
+  uint64_t max_network = 4 * kGiB;    // Both ways, with the dependency step's.
 
   bool operator==(const Limits&) const = default;
 };
