@@ -38,6 +38,7 @@ void MakeWorkdir(const wire::Setup& setup) {
 Result<> Agent::Run() {
   ASSIGN_OR_RETURN(const Fd signals, WatchChildren());
   RETURN_IF_ERROR(SetNonBlocking(stream_));
+  RETURN_IF_ERROR(network_.OpenResolver());
   if (!habitat_.AwaitsWake()) Send(habitat_.Describe());
   std::vector<pollfd> watched;
   while (true) {
@@ -47,6 +48,7 @@ Result<> Agent::Run() {
                {.fd = signals.get(), .events = POLLIN},
                {.fd = out_of_memory_ ? -1 : habitat_.MemoryEvents(), .events = POLLPRI}};
     for (const auto& [id, process] : processes_) process.Watch(watched);
+    network_.Watch(watched);
     RETURN_IF_ERROR(
         Checked(TEMP_FAILURE_RETRY(poll(watched.data(), watched.size(), -1)), "cannot poll"));
 
@@ -57,6 +59,7 @@ Result<> Agent::Run() {
         if (watched[index++].revents != 0) process.Relay(fd);
       }
     }
+    network_.OnReady(std::span(watched).subspan(index));
     if (watched[1].revents != 0) Reap(signals);
     std::erase_if(processes_, [](const auto& entry) { return entry.second.Spent(); });
     if ((watched[0].revents & ~POLLOUT) != 0) {
@@ -67,7 +70,8 @@ Result<> Agent::Run() {
 }
 
 Result<bool> Agent::ReadRequests() {
-  std::array<char, wire::kMaxChunkBytes> buffer;
+  // Static, so that a job which sends little never touches most of it.
+  static std::array<char, 4 * wire::kMaxChunkBytes> buffer;
   const ssize_t got = read(stream_.get(), buffer.data(), buffer.size());
   if (got <= 0) return got < 0 && errno == EAGAIN;
   inbox_.Feed({buffer.data(), static_cast<size_t>(got)});

@@ -5,6 +5,7 @@
 
 #include "base/fd.h"
 #include "guest/habitat.h"
+#include "guest/network.h"
 #include "guest/process.h"
 #include "guest/spawn.h"
 #include "wire/frames.h"
@@ -38,11 +39,13 @@ class Agent {
   Result<> Handle(const wire::Data& data);
   Result<> Handle(const wire::Credit& credit);
   Result<> Handle(const wire::CloseStdin& close);
+  Result<> Handle(const wire::NetworkMessage& message) { return network_.Handle(message); }
 
   const Fd& stream_;
   Habitat& habitat_;
   wire::FrameReader inbox_{wire::kMaxHostFrameBytes};
   std::string outbox_;
+  Network network_{outbox_};
   bool set_up_ = false;
   bool out_of_memory_ = false;
   std::map<uint32_t, Process> processes_;

@@ -96,6 +96,12 @@ Result<> Conversation::Handle(const wire::Ending& ending, const OnOutput& /*on_o
   return {};
 }
 
+Result<> Conversation::Handle(const wire::NetworkMessage& message, const OnOutput& /*on_output*/) {
+  if (!on_network_) return Broke("it used the network before any command");
+  const Result<> handled = on_network_(message);
+  return handled ? handled : Broke(handled.error().message);
+}
+
 Result<> Conversation::Handle(const wire::Fault& fault, const OnOutput& /*on_output*/) {
   return Fail(Code::kInternal, "the sandbox's agent gave up: {}",
               Quoted(fault.message.substr(0, kMaxQuotedBytes)));
@@ -138,8 +144,7 @@ void Conversation::Grant(wire::Channel channel, uint32_t bytes) {
 }
 
 size_t Conversation::SendInput(uint32_t process, std::string_view bytes) {
-  // The outbox too: an agent could grant credit for input that it has never read.
-  if (outbox_.size() > wire::kStdinWindowBytes) return 0;
+  if (congested()) return 0;
   uint32_t& credit = processes_.at(process).credit[0];
   const auto count = std::min<size_t>({bytes.size(), credit, wire::kMaxChunkBytes});
   if (count == 0) return 0;

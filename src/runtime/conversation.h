@@ -20,6 +20,9 @@ class Conversation {
   // May call Grant.
   using OnOutput = std::function<void(const wire::Data&)>;
 
+  // Checks the message itself. An error says what the agent did.
+  using OnNetwork = std::function<Result<>(const wire::NetworkMessage&)>;
+
   // An error ends the conversation, and says what the agent did.
   Result<> Receive(std::string_view bytes, const OnOutput& on_output);
 
@@ -45,6 +48,12 @@ class Conversation {
   size_t SendInput(uint32_t process, std::string_view bytes);
   void CloseInput(uint32_t process);
 
+  // Without a handler, the agent may say nothing of the network.
+  void HandleNetwork(OnNetwork on_network) { on_network_ = std::move(on_network); }
+  void SendNetwork(wire::NetworkMessage message) { Send(std::move(message)); }
+  // Senders of bulk data must wait: an agent could grant credit for bytes that it has never read.
+  bool congested() const { return outbox_.size() > wire::kStdinWindowBytes; }
+
   // What is to be written to the agent. The caller erases what it has written.
   std::string& outbox() { return outbox_; }
 
@@ -65,12 +74,14 @@ class Conversation {
   Result<> Handle(const wire::OutOfMemory& report, const OnOutput& on_output);
   Result<> Handle(const wire::Collected& collected, const OnOutput& on_output);
   Result<> Handle(const wire::Ending& ending, const OnOutput& on_output);
+  Result<> Handle(const wire::NetworkMessage& message, const OnOutput& on_output);
   static Result<> Handle(const wire::Fault& fault, const OnOutput& on_output);
   Result<Process*> Find(uint32_t process);
   void Send(const wire::HostMessage& message);
 
   wire::FrameReader inbox_{wire::kMaxGuestFrameBytes};
   std::string outbox_;
+  OnNetwork on_network_;
   std::map<uint32_t, Process> processes_;
   std::optional<wire::Hello> hello_;
   std::optional<wire::Collected> collected_;

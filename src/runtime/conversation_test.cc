@@ -51,6 +51,15 @@ TEST_F(ConversationTest, RefusesOutputThatNobodyAskedFor) {
   EXPECT_EQ(output_, "y");
 }
 
+TEST_F(ConversationTest, NetworkMessagesNeedAHandlerThatTakesThem) {
+  const wire::NetworkMessage lookup = wire::Lookup{"example.com"};
+  EXPECT_THAT(Say(lookup), HasSubstr("before any command"));
+  conversation_.HandleNetwork([](const auto&) { return Result<>(); });
+  EXPECT_EQ(Say(lookup), "");
+  conversation_.HandleNetwork([](const auto&) -> Result<> { return Fail(Code::kInvalid, "no"); });
+  EXPECT_THAT(Say(lookup), HasSubstr("broke the protocol: no"));
+}
+
 TEST_F(ConversationTest, AProcessEndsOnceAndInAKnownWay) {
   EXPECT_THAT(Say(wire::Exited{.process = 1, .signal = 200}), HasSubstr("unknown way"));
   EXPECT_EQ(conversation_.ExitOf(1), nullptr);

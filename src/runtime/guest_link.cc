@@ -18,6 +18,8 @@ Result<> GuestLink::Open(const Executor& loop, Fd stream) {
 void GuestLink::Close() {
   closed_ = true;
   on_output_ = nullptr;
+  on_room_ = nullptr;
+  conversation_.HandleNetwork(nullptr);
   stream_.Close();
   changed_->Notify();
 }
@@ -60,6 +62,7 @@ Task<> GuestLink::FlushWhenWritable(std::shared_ptr<GuestLink> self) {
   co_await self->stream_.Writable();
   self->awaits_writable_ = false;
   self->Flush();
+  if (self->on_room_ && !self->conversation_.congested()) self->on_room_();
   self->changed_->Notify();
 }
 
@@ -89,6 +92,18 @@ Task<bool> GuestLink::SendInput(uint32_t process, std::string_view bytes) {
     if (sent == 0) co_await changed_->Wait();
   }
   co_return true;
+}
+
+void GuestLink::HandleNetwork(Conversation::OnNetwork on_network, std::function<void()> on_room) {
+  if (closed_) return;
+  conversation_.HandleNetwork(std::move(on_network));
+  on_room_ = std::move(on_room);
+}
+
+void GuestLink::SendNetwork(wire::NetworkMessage message) {
+  if (closed_) return;
+  conversation_.SendNetwork(std::move(message));
+  Flush();
 }
 
 void GuestLink::CloseInput(uint32_t process) {

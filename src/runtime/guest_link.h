@@ -39,6 +39,10 @@ class GuestLink : public std::enable_shared_from_this<GuestLink> {
   Task<bool> SendInput(uint32_t process, std::string_view bytes);
   void CloseInput(uint32_t process);
 
+  // `on_room` is called when the link is no longer congested. Close drops both.
+  void HandleNetwork(Conversation::OnNetwork on_network, std::function<void()> on_room);
+  void SendNetwork(wire::NetworkMessage message);
+
  private:
   static Task<> Read(std::shared_ptr<GuestLink> self);
   static Task<> FlushWhenWritable(std::shared_ptr<GuestLink> self);
@@ -51,6 +55,7 @@ class GuestLink : public std::enable_shared_from_this<GuestLink> {
   AsyncFd stream_;
   Conversation conversation_;
   Conversation::OnOutput on_output_;
+  std::function<void()> on_room_;
   std::optional<Error> failure_;
   bool awaits_writable_ = false;
   bool closed_ = false;

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "wire/codec.h"
+#include "wire/network_protocol.h"
 
 namespace bulkhead::wire {
 
@@ -126,7 +127,8 @@ struct CloseStdin {
   WIRE_FIELDS(process)
 };
 
-using HostMessage = std::variant<Setup, Exec, Data, Credit, CloseStdin, Wake, Furnish, Collect>;
+using HostMessage =
+    std::variant<Setup, Exec, Data, Credit, CloseStdin, Wake, Furnish, Collect, NetworkMessage>;
 
 // The agent's first message.
 struct Hello {
@@ -181,7 +183,7 @@ struct Fault {
   WIRE_FIELDS(message)
 };
 
-using GuestMessage =
-    std::variant<Hello, Data, Credit, Exited, Fault, Furnished, OutOfMemory, Collected, Ending>;
+using GuestMessage = std::variant<Hello, Data, Credit, Exited, Fault, Furnished, OutOfMemory,
+                                  Collected, Ending, NetworkMessage>;
 
 }  // namespace bulkhead::wire
