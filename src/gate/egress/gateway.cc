@@ -1,0 +1,60 @@
+#include "gate/egress/gateway.h"
+
+#include "gate/egress/connection.h"
+
+namespace bulkhead::egress {
+
+Result<> Gateway::Receive(const wire::NetworkMessage& message) {
+  if (stopped_) return {};
+  if (const auto* connect = std::get_if<wire::Connect>(&message)) return Accept(*connect);
+  const auto* lookup = std::get_if<wire::Lookup>(&message);
+  if (lookup == nullptr) return hub_.Receive(message);
+  Answer(*lookup);
+  return {};
+}
+
+void Gateway::Stop() {
+  stopped_ = true;
+  for (const auto& [key, connection] : connections_) connection->Cut();
+}
+
+Result<> Gateway::Accept(const wire::Connect& connect) {
+  ASSIGN_OR_RETURN(std::unique_ptr<Stream> stream, hub_.Accept(connect));
+  std::optional<HostPort> server;
+  if (!connect.host.empty()) {
+    Result<std::string> host = NormaliseHost(connect.host);
+    if (!host || connect.port == 0) return Fail(Code::kInvalid, "it relayed a malformed name");
+    server = {std::move(*host), connect.port};
+  }
+  const uint64_t most = passage_.policy->settings().max_connections;
+  if (connections_.size() >= most) {
+    passage_.tally.Count(
+        {Ruling::kMaxConnections, server.value_or(HostPort{}),
+         fmt::format("the job has {} open, which is egress.max_connections", most)});
+    return {};
+  }
+  const auto connection = std::make_shared<Connection>(passage_, std::move(stream));
+  connections_[connection.get()] = connection;
+  Spawn(passage_.workers.loop(), Serve(shared_from_this(), connection.get(), std::move(server)));
+  return {};
+}
+
+Task<> Gateway::Serve(std::shared_ptr<Gateway> self, Connection* connection,
+                      std::optional<HostPort> server) {
+  co_await connection->Serve(std::move(server));
+  self->connections_.erase(connection);
+}
+
+// From policy alone. Only a connection makes the host resolve a name.
+void Gateway::Answer(const wire::Lookup& lookup) {
+  wire::LookupAnswer answer;
+  if (const Result<std::string> host = NormaliseHost(lookup.name)) {
+    answer.ports = passage_.policy->PortsOf(*host);
+    if (answer.ports.empty() && lookup.counts) passage_.tally.Count({Ruling::kNotListed, {*host}});
+  } else if (lookup.counts) {
+    passage_.tally.Count({Ruling::kMalformed, {}, "it looked up a malformed name"});
+  }
+  hub_.Send(std::move(answer));
+}
+
+}  // namespace bulkhead::egress
