@@ -15,15 +15,16 @@ namespace {
 constexpr uint64_t kMaxLayerEntries = 5'000'000;
 
 // All that the step can see, but for its limits: a step that succeeds does the same under any.
-std::string HashOf(const Job& job, const PrepareSpec& prepare, std::string_view input_digest) {
+std::string HashOf(const Job& job, const PrepareSpec& prepare, const egress::Policy& network,
+                   std::string_view input_digest) {
   const Account& account = job.rootfs->account;
   json::object key;
   key["format"] = 1;
   key["image"] = job.rootfs->digest;
   key["runtime"] = job.result.record.at("runtime");
-  key["network"] = job.result.record.at("network");
+  key["network"] = network.Describe();
   key["command"] = prepare.command;
-  key["variables"] = ToJson(VariablesOf(job));
+  key["variables"] = ToJson(VariablesOf(job, network));
   key["user"] = fmt::format("{}:{}:{}", account.uid, account.gid, job.spec.user);
   key["workdir"] = WorkdirOf(job.spec);
   key["input"] = input_digest;
@@ -38,7 +39,9 @@ std::vector<std::string> CommandOf(const PrepareSpec& prepare) {
 
 Task<Result<Verdict>> Execution::Prepare(const PrepareSpec& prepare) {
   CO_ASSIGN_OR_RETURN(const std::string input_digest, co_await DigestSelection(prepare));
-  const LayerKey key{job_.result.tenant, HashOf(job_, prepare, input_digest)};
+  const auto network = std::make_shared<const egress::Policy>(
+      egress::Policy::ForDependencyStep(job_.spec, site_.config.egress));
+  const LayerKey key{job_.result.tenant, HashOf(job_, prepare, *network, input_digest)};
   // Past this, the job stops waiting for an identical step and runs its own.
   const Clock::time_point patience = Clock::now() + prepare.timeout;
   bool claimed = false;
@@ -54,7 +57,7 @@ Task<Result<Verdict>> Execution::Prepare(const PrepareSpec& prepare) {
   const Rollback unclaim([&] {
     if (claimed) layers_.Unclaim(key);
   });
-  co_return co_await BuildLayer(prepare, key);
+  co_return co_await BuildLayer(prepare, key, network);
 }
 
 Task<Result<std::string>> Execution::DigestSelection(const PrepareSpec& prepare) {
@@ -75,7 +78,8 @@ Task<Result<std::string>> Execution::DigestSelection(const PrepareSpec& prepare)
   co_return selected.sha256;
 }
 
-Task<Result<Verdict>> Execution::BuildLayer(const PrepareSpec& prepare, const LayerKey& key) {
+Task<Result<Verdict>> Execution::BuildLayer(const PrepareSpec& prepare, const LayerKey& key,
+                                            std::shared_ptr<const egress::Policy> network) {
   std::string input = input_ ? input_->path : "";
   if (input_ && !prepare.inputs.empty()) {
     CO_ASSIGN_OR_RETURN(OwnedFolder staged, site_.storage.MakeFolder());
@@ -92,7 +96,8 @@ Task<Result<Verdict>> Execution::BuildLayer(const PrepareSpec& prepare, const La
                                            .input = input,
                                            .wanted = {.layer = true,
                                                       .max_bytes = 2 * job_.spec.limits.disk,
-                                                      .max_entries = kMaxLayerEntries}},
+                                                      .max_entries = kMaxLayerEntries},
+                                           .network = std::move(network)},
                                           steps);
   if (!steps.empty()) job_.result.prepare = {.step = steps.front()};
   if (verdict.outcome == Outcome::kFailed) verdict.outcome = Outcome::kPrepareFailed;

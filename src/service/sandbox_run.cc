@@ -20,9 +20,9 @@ Verdict Broken(Error error) {
 
 }  // namespace
 
-Variables VariablesOf(const Job& job) {
+Variables VariablesOf(const Job& job, const egress::Policy& network) {
   Variables variables = job.spec.env;
-  variables.merge(OfflineVariables());
+  variables.merge(network.offline() ? OfflineVariables() : Variables(network.variables()));
   variables.merge(DefaultVariables(job.rootfs->account));
   return variables;
 }
@@ -44,6 +44,8 @@ Task<Verdict> SandboxRun::Run(RunPlan plan, std::vector<StepResult>& steps) {
   }
 
   const Clock::time_point stopping_since = Clock::now();
+  // Collecting takes time, in which a job that is over must reach nothing.
+  if (network_) network_->Stop();
   if (furnished && WantsRemains(plan, verdict.outcome)) {
     const Result<> collected = co_await sandbox_->Collect(plan.wanted);
     if (!collected) verdict = Broken(collected.error());
@@ -54,6 +56,9 @@ Task<Verdict> SandboxRun::Run(RunPlan plan, std::vector<StepResult>& steps) {
   co_await sandbox_->changed().Until([&] { return sandbox_->stopped(); }, stop_deadline_);
   JobResult& result = job_.result;
   if (!plan.is_dependency_step) result.timings.stop = Milliseconds(Clock::now() - stopping_since);
+
+  if (network_)
+    network_->Report(verdict.outcome == Outcome::kFailed ? &steps.back() : nullptr, result);
 
   // Only now does it include the runtime's own last words.
   if (broke) verdict.error = sandbox_->failure();
@@ -88,6 +93,7 @@ bool SandboxRun::WantsRemains(const RunPlan& plan, Outcome outcome) const {
 void SandboxRun::Stop() {
   if (!stopping()) stop_deadline_ = Clock::now() + site_.config.stop_timeout;
   sandbox_->Stop();
+  if (network_) network_->Stop();
 }
 
 Task<Result<>> SandboxRun::Furnish(const RunPlan& plan) {
@@ -128,6 +134,12 @@ Task<Verdict> SandboxRun::RunCommands(const RunPlan& plan, std::vector<StepResul
   const Account& account = job_.rootfs->account;
   relay_ = std::make_shared<LogRelay>(site_.workers.loop(), job_, sandbox_->guest(),
                                       job_.spec.limits.max_log_rate);
+  std::shared_ptr<const egress::Policy> policy = plan.network;
+  if (!policy) {
+    policy = std::make_shared<egress::Policy>(
+        egress::Policy::ForCommands(job_.spec, site_.config.egress));
+  }
+  network_.emplace(site_.workers, job_, policy, plan.is_dependency_step, sandbox_->guest());
   sandbox_->guest()->SetUp({account.uid == 0, WorkdirOf(job_.spec), account.uid, account.gid},
                            [relay = relay_](const wire::Data& data) { relay->Take(data); });
   wire::Exec exec{.process = plan.is_dependency_step ? 0U : 1U,
@@ -137,7 +149,7 @@ Task<Verdict> SandboxRun::RunCommands(const RunPlan& plan, std::vector<StepResul
                   .groups = account.groups,
                   .merge_outputs = plan.is_dependency_step,
                   .window = relay_->window()};
-  for (const auto& [name, value] : VariablesOf(job_)) {
+  for (const auto& [name, value] : VariablesOf(job_, *policy)) {
     exec.variables.push_back(fmt::format("{}={}", name, value));
   }
 

@@ -3,12 +3,14 @@
 
 #include <chrono>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "runtime/sandbox.h"
 #include "runtime/workshop.h"
 #include "service/job.h"
+#include "service/job_network.h"
 #include "service/log_relay.h"
 
 namespace bulkhead {
@@ -22,10 +24,12 @@ struct RunPlan {
   std::string input;
   std::string layer;
   wire::Collect wanted;
+  // Null for what the job's commands may reach under the present settings.
+  std::shared_ptr<const egress::Policy> network;
 };
 
-// The variables of every command of the job.
-Variables VariablesOf(const Job& job);
+// The variables of every command in a sandbox of the job.
+Variables VariablesOf(const Job& job, const egress::Policy& network);
 std::string WorkdirOf(const JobSpec& spec);
 
 // The job outlives it.
@@ -56,6 +60,7 @@ class SandboxRun {
   Job& job_;
   std::shared_ptr<Sandbox> sandbox_;
   std::shared_ptr<LogRelay> relay_;
+  std::optional<JobNetwork> network_;
   Clock::time_point stop_deadline_ = kNoDeadline;  // When an unconfirmed stop is overdue.
   uint64_t counted_cpu_microseconds_ = 0;
 };

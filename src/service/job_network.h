@@ -1,0 +1,36 @@
+#pragma once
+
+#include <memory>
+
+#include "gate/egress/policy.h"
+#include "runtime/guest_link.h"
+#include "service/job.h"
+
+namespace bulkhead {
+
+namespace egress {
+class Gateway;
+}
+
+// The network of one of a job's sandboxes. Its permissions end with it.
+class JobNetwork {
+ public:
+  // Comes before the link's SetUp.
+  JobNetwork(Workers& workers, const Job& job, std::shared_ptr<const egress::Policy> policy,
+             bool is_dependency_step, const std::shared_ptr<GuestLink>& guest);
+  JobNetwork(const JobNetwork&) = delete;
+  JobNetwork& operator=(const JobNetwork&) = delete;
+  ~JobNetwork() { Stop(); }
+
+  // Cuts every connection at once. Safe to repeat.
+  void Stop();
+
+  // Adds its verdicts, bytes and advice. `failed` is the command that failed, or null.
+  void Report(const StepResult* failed, JobResult& result) const;
+
+ private:
+  bool is_dependency_step_;
+  std::shared_ptr<egress::Gateway> gateway_;
+};
+
+}  // namespace bulkhead
