@@ -1,5 +1,8 @@
 // The agent under the Sentry. The jail mounts the job's root on the host, where the Sentry sees it
 // arrive below a folder that it shares.
+#include <linux/rtnetlink.h>
+#include <net/if.h>
+#include <netinet/in.h>
 #include <sys/klog.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -11,6 +14,23 @@
 
 namespace bulkhead::guest {
 namespace {
+
+// As in jail::SetUpNetwork, for getaddrinfo with AI_ADDRCONFIG. The Sentry takes it only by
+// netlink.
+Result<> AddSecondAddress() {
+  struct {
+    nlmsghdr header;
+    ifaddrmsg message;
+    rtattr attribute;
+    in_addr address;
+  } request{{.nlmsg_len = sizeof request, .nlmsg_type = RTM_NEWADDR, .nlmsg_flags = NLM_F_REQUEST},
+            {.ifa_family = AF_INET, .ifa_prefixlen = 8, .ifa_index = if_nametoindex("lo")},
+            {.rta_len = RTA_LENGTH(sizeof(in_addr)), .rta_type = IFA_LOCAL},
+            {htonl(INADDR_LOOPBACK + 1)}};
+  ASSIGN_OR_RETURN(const Fd kernel, Own(socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE),
+                                        "cannot open a socket"));
+  return Checked(send(kernel.get(), &request, sizeof request, 0), "cannot add an address");
+}
 
 class Gvisor final : public Habitat {
  public:
@@ -39,6 +59,7 @@ class Gvisor final : public Habitat {
 // The Sentry gives capabilities only to root, so the agent takes its own user here.
 Result<std::unique_ptr<Habitat>> MakeGvisorHabitat() {
   constexpr uint32_t kId = wire::kAgentId;
+  RETURN_IF_ERROR(AddSecondAddress());
   if (prctl(PR_SET_KEEPCAPS, 1UL) != 0 || setresgid(kId, kId, kId) != 0 ||
       setresuid(kId, kId, kId) != 0 || prctl(PR_SET_KEEPCAPS, 0UL) != 0) {
     return FailErrno("cannot take the agent's user");

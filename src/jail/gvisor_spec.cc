@@ -5,11 +5,12 @@
 namespace bulkhead::jail {
 
 std::string GvisorSpec() {
-  // wire::kPooledCapabilities, and two with which to enter the job's root. They are the Sentry's
-  // own notion, and the agent drops what the job does not need before any workload starts.
+  // wire::kPooledCapabilities, two with which to enter the job's root, and one to add an address.
+  // They are the Sentry's own notion, and the agent drops what the job does not need before any
+  // workload starts.
   constexpr std::string_view kCapabilities =
       R"(["CAP_SETUID", "CAP_SETGID", "CAP_KILL", "CAP_CHOWN", "CAP_DAC_OVERRIDE", "CAP_FOWNER",
-          "CAP_FSETID", "CAP_SETPCAP", "CAP_SYS_CHROOT", "CAP_SYS_ADMIN"])";
+          "CAP_FSETID", "CAP_SETPCAP", "CAP_SYS_CHROOT", "CAP_SYS_ADMIN", "CAP_NET_ADMIN"])";
   // With rslave, what the keeper mounts below /job at the claim arrives inside. The memory limit
   // bounds /dev/shm.
   return fmt::format(R"({{
