@@ -1,7 +1,5 @@
 #include "gate/egress/http_message.h"
 
-#include <strings.h>
-
 #include <algorithm>
 #include <charconv>
 
@@ -19,7 +17,7 @@ Failure Malformed(std::string_view why) {
 }
 
 bool SameWord(std::string_view left, std::string_view right) {
-  return left.size() == right.size() && strncasecmp(left.data(), right.data(), left.size()) == 0;
+  return left.size() == right.size() && AsciiLower(left) == AsciiLower(right);
 }
 
 bool IsToken(std::string_view text) {
