@@ -3,6 +3,7 @@ bulkhead_embed(${CMAKE_SOURCE_DIR}/examples/reconcile ${CMAKE_CURRENT_BINARY_DIR
 
 bulkhead_library(check
   bench_command.cc boundaries.cc cache_scenario.cc child.cc class_trials.cc doctor_command.cc
+  egress_scenario.cc
   example.cc figures.cc host_facts.cc interrupts.cc memory_scenarios.cc peers.cc private_daemon.cc
   race.cc report.cc small_image.cc start_scenarios.cc workspace.cc
   LINKS base model cli)

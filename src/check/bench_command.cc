@@ -33,6 +33,7 @@ constexpr Scenario kScenarios[] = {
     {"gvisor", "running /bin/true under gVisor, whole calls", MeasureGvisor},
     {"microvm", "running /bin/true in a microVM, whole calls", MeasureMicrovm},
     {"cache", "running examples/reconcile, whole calls", MeasureCache},
+    {"egress", "downloading through the gateway, from loopback", MeasureEgress},
     {"logs", "a job writes 2 GiB of logs", MeasureLogs},
     {"artifacts", "a job writes 1 GiB of artifacts", MeasureArtifacts},
 };
@@ -111,7 +112,7 @@ Result<int> Bench(const cli::Arguments& arguments) {
 
 constexpr cli::Option kBenchOptions[] = {
     {"runs", "N", "Timed calls of each contender (default: 50; fewer of slow ones)"},
-    {"only", "NAME", "start, gvisor, microvm, cache, logs or artifacts (default: all)",
+    {"only", "NAME", "start, gvisor, microvm, cache, egress, logs or artifacts (default: all)",
      cli::Use::kRepeated},
     cli::kJsonOption};
 

@@ -41,7 +41,7 @@ struct SpeedTarget {
 };
 
 struct Verdict {
-  enum class Kind : uint8_t { kAtLeastTimes, kUnderMiB };
+  enum class Kind : uint8_t { kAtLeastTimes, kUnderMiB, kUnderMs };
 
   std::string name;
   Kind kind = Kind::kAtLeastTimes;

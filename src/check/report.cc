@@ -12,6 +12,10 @@ double ToMicrosecond(double milliseconds) { return std::round(milliseconds * 100
 // Down, so that the figure shown is on the same side of its target as the one that was judged.
 double Shown(double value) { return std::floor(value * 100) / 100; }
 
+std::string_view Unit(const Verdict& verdict) {
+  return verdict.kind == Verdict::Kind::kUnderMs ? "ms" : "MiB";
+}
+
 std::string Cell(double milliseconds) { return fmt::format("{:.2f}", milliseconds); }
 
 cli::Table CallsTable(const std::vector<Series>& all) {
@@ -49,10 +53,10 @@ cli::Table VerdictsTable(const std::vector<Verdict>& verdicts) {
       table.push_back({"", verdict.name, "-", std::move(target), "not measured"});
       continue;
     }
-    table.push_back(
-        {"", verdict.name,
-         fmt::format("{:.2f} {}", Shown(*verdict.value), is_ratio ? "times as fast" : "MiB"),
-         std::move(target), *verdict.Met() ? "met" : "MISSED"});
+    table.push_back({"", verdict.name,
+                     fmt::format("{:.2f} {}", Shown(*verdict.value),
+                                 is_ratio ? "times as fast" : Unit(verdict)),
+                     std::move(target), *verdict.Met() ? "met" : "MISSED"});
   }
   return table;
 }
@@ -85,7 +89,7 @@ json::object VerdictJson(const Verdict& verdict) {
   json::object object;
   object["name"] = verdict.name;
   object["value"] = verdict.value ? json::value(Shown(*verdict.value)) : json::value();
-  object["unit"] = is_ratio ? "times" : "MiB";
+  object["unit"] = is_ratio ? "times" : Unit(verdict);
   object[is_ratio ? "at_least" : "under"] = verdict.target;
   object["met"] = verdict.value ? json::value(*verdict.Met()) : json::value();
   return object;

@@ -15,6 +15,9 @@ Result<Findings> MeasureMicrovm(const Workspace& workspace, size_t runs);
 // cache_scenario.cc
 Result<Findings> MeasureCache(const Workspace& workspace, size_t runs);
 
+// egress_scenario.cc
+Result<Findings> MeasureEgress(const Workspace& workspace, size_t runs);
+
 // memory_scenarios.cc. A peak needs only one run.
 Result<Findings> MeasureLogs(const Workspace& workspace, size_t runs);
 Result<Findings> MeasureArtifacts(const Workspace& workspace, size_t runs);

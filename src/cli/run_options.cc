@@ -11,13 +11,14 @@ namespace {
 using NamePair = std::pair<std::string_view, std::string_view>;
 
 constexpr NamePair kNeeds[] = {
-    {"exclude", "input"},       {"gitignore", "input"},         {"prepare-input", "prepare"},
-    {"prepare-input", "input"}, {"prepare-timeout", "prepare"}, {"no-cache", "prepare"},
+    {"exclude", "input"},         {"gitignore", "input"},         {"prepare-input", "prepare"},
+    {"prepare-input", "input"},   {"prepare-timeout", "prepare"}, {"no-cache", "prepare"},
+    {"prepare-allow", "prepare"},
 };
 
-constexpr std::string_view kLimitFlags[] = {"memory",    "cpus",    "pids",
-                                            "disk",      "timeout", "max-output",
-                                            "max-files", "max-log", "max-log-rate"};
+constexpr std::string_view kLimitFlags[] = {"memory",       "cpus",       "pids",      "disk",
+                                            "timeout",      "max-output", "max-files", "max-log",
+                                            "max-log-rate", "max-network"};
 
 // Validate starts each message with a field of the API.
 constexpr NamePair kFlagOfField[] = {
@@ -31,6 +32,9 @@ constexpr NamePair kFlagOfField[] = {
     {"retries", "--retries"},
     {"prepare.command", "--prepare"},
     {"prepare.inputs", "--prepare-input"},
+    {"prepare.allow", "--prepare-allow"},
+    {"allow", "--allow"},
+    {"services", "--service"},
 };
 
 Failure InTermsOfFlags(Error error) {
@@ -112,12 +116,15 @@ Result<JobSpec> ParseSpec(const Arguments& arguments) {
                .user = arguments.Last("user").value_or(""),
                .workdir = arguments.Last("workdir").value_or(""),
                .collect = arguments.All("collect"),
-               .open_stdin = arguments.Has("interactive")};
+               .open_stdin = arguments.Has("interactive"),
+               .allow = arguments.All("allow"),
+               .services = arguments.All("service")};
   ASSIGN_OR_RETURN(spec.labels, ParseLabels(arguments));
   if (const std::optional<std::string> command = arguments.Last("prepare")) {
     spec.prepare = PrepareSpec{.command = *command,
                                .inputs = arguments.All("prepare-input"),
-                               .no_cache = arguments.Has("no-cache")};
+                               .no_cache = arguments.Has("no-cache"),
+                               .allow = arguments.All("prepare-allow")};
   }
   for (const auto& [option, value] : arguments.options) {
     if (const Result<> applied = ApplyValue(spec, option->name, value); !applied) {
@@ -164,8 +171,9 @@ Result<RunPlan> PlanRun(const Arguments& arguments) {
 
 std::string RequestOf(const RunPlan& plan) {
   json::object request = ToJson(plan.spec);
+  const json::object limits = ToJson(plan.spec.limits);
   json::object chosen;
-  for (const std::string& name : plan.chosen_limits) chosen[name] = request["limits"].at(name);
+  for (const std::string& name : plan.chosen_limits) chosen[name] = limits.at(name);
   request["limits"] = std::move(chosen);
   if (plan.spec.prepare && !plan.chose_prepare_timeout)
     request["prepare"].as_object().erase("timeout");

@@ -8,6 +8,7 @@
 #include "base/escape.h"
 #include "base/fd.h"
 #include "base/spelling.h"
+#include "config/egress_sections.h"
 #include "config/settings.h"
 
 namespace bulkhead {
@@ -34,7 +35,7 @@ std::string_view LastPart(std::string_view name) { return name.substr(name.rfind
 // A key that is right but stands in the wrong section wins over one that is spelt alike.
 std::string_view NearestKey(std::string_view name, bool is_table) {
   std::vector<std::string_view> known;
-  if (is_table) known.push_back(kTenantsSection);
+  if (is_table) known = {kTenantsSection, "egress", "services"};
   for (const Setting& setting : Settings()) {
     if (!is_table && LastPart(setting.name) == LastPart(name)) return setting.name;
     known.push_back(is_table ? setting.name.substr(0, setting.name.rfind('.')) : setting.name);
@@ -179,8 +180,9 @@ Result<toml::table> ParseToml(std::string_view text, std::string_view file_name)
 
 Result<Config> ParseConfig(std::string_view text, std::string_view file_name) {
   RETURN_IF_ERROR(CheckText(text, file_name));
-  ASSIGN_OR_RETURN(const toml::table document, ParseToml(text, file_name));
+  ASSIGN_OR_RETURN(toml::table document, ParseToml(text, file_name));
   Config config;
+  ASSIGN_OR_RETURN(config.egress, TakeEgressSections(document, file_name));
   RETURN_IF_ERROR(ApplyTable(document, "", file_name, config));
   if (config.tls_cert.empty() != config.tls_key.empty()) {
     return AtLine(file_name, document["server"].node()->source().begin.line,

@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "base/result.h"
+#include "config/egress_config.h"
 #include "config/tenant_policy.h"
 #include "model/units.h"
 
@@ -74,6 +75,8 @@ struct Config {
 
   // [tenants.NAME]
   std::map<TenantId, TenantPolicy> tenants;
+  // [egress] and [services.NAME]
+  EgressConfig egress;
 
   bool operator==(const Config&) const = default;
 };

@@ -98,8 +98,7 @@ TEST(ConfigTest, NamesTheLineAndTheCauseOfEachMistake) {
 }
 
 TEST(ConfigTest, RefusesWhatThisVersionWouldNotEnforce) {
-  for (const char* text :
-       {"[egress]", "[services.billing]", "[templates.a]", "server.domain = 'a'"}) {
+  for (const char* text : {"[templates.a]", "server.domain = 'a'"}) {
     EXPECT_THAT(ErrorOf(Parse(text)),
                 AllOf(StartsWith("c.toml:1: "), HasSubstr("is not supported by this version")));
   }

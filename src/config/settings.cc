@@ -118,9 +118,7 @@ constexpr auto kSettings = std::to_array<Setting>({
 });
 
 constexpr auto kPlanned = std::to_array<std::string_view>({
-    "egress",
     "server.domain",
-    "services",
     "templates",
 });
 

@@ -12,6 +12,7 @@
 #include "daemon/own_scope.h"
 #include "daemon/rootless.h"
 #include "service/capacity.h"
+#include "service/job_policy.h"
 
 namespace bulkhead::serve {
 namespace {
@@ -68,6 +69,7 @@ void ForwardSignals(asio::signal_set& signals, Daemon& daemon) {
 // What a start would find wrong, as far as it can be known without the state folder.
 Result<> Check(const Config& config) {
   ASSIGN_OR_RETURN(const Capacity capacity, CapacityOf(config));
+  RETURN_IF_ERROR(ValidateNetworks(config));
   return CheckRoster(RosterOf(config), capacity);
 }
 
@@ -103,7 +105,10 @@ int Main(std::span<char* const> arguments) {
   const Result<Setup> setup = LoadSetup(*options);
   const Result<> checked = setup ? Check(setup->config) : Failure(setup.error());
   if (!checked) return starter.ReportFailure(checked.error());
-  if (options->check) return 0;
+  if (options->check) {
+    const Result<> readable = egress::CheckCredentials(setup->config.egress);
+    return readable ? 0 : starter.ReportFailure(readable.error());
+  }
   PrepareProcess();
   LogAsJson();
   return starter.ReportFailure(Serve(*options, *setup, starter, arguments).error());

@@ -105,6 +105,8 @@ Result<> WriteAccountsLayer(const Dir& image, const Account& account, const Dir&
   RETURN_IF_ERROR(WriteRootFile(etc, "passwd", passwd));
   RETURN_IF_ERROR(WriteRootFile(etc, "group", group));
   RETURN_IF_ERROR(WriteRootFile(etc, "hosts", HostsFile()));
+  // The agent's resolver, at wire::kAgentAddress.
+  RETURN_IF_ERROR(WriteRootFile(etc, "resolv.conf", "nameserver 127.0.0.53\n"));
   RETURN_IF_ERROR(WriteRootFile(etc, "hostname", fmt::format("{}\n", kSandboxHostname)));
 
   ASSIGN_OR_RETURN(const Dir profile,

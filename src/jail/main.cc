@@ -48,7 +48,7 @@ void Carry(const Instance& instance, wire::Packet<wire::Order> packet) {
         socket.get(), done ? wire::KeeperReply(wire::Stopped{}) : wire::KeeperReply(done.error()));
   };
   if (const auto* sweep = std::get_if<wire::Sweep>(&order.work)) {
-    return report(Sweep(sweep->instance, "", socket));
+    return report(Sweep(sweep->instance, sweep->cell, socket));
   }
   if (HasOneId() && !std::holds_alternative<wire::StartContainer>(order.work) &&
       !std::holds_alternative<wire::StartInspector>(order.work) &&
@@ -145,6 +145,7 @@ int main(int argc, char** argv) {
     LogError("bulkhead-jail is started by bulkheadd, not by hand");
     return 2;
   }
+  LogAsJson();
   Fd control(wire::kJailControlFd);
   const Result<jail::Instance> instance = jail::StartUp(argv[1]);
   wire::JailStarted started;

@@ -52,9 +52,20 @@ struct LogTotals {
   uint64_t dropped_bytes = 0;
 };
 
+// How often the gateway gave one verdict on one destination.
+struct EgressCount {
+  std::string host;
+  uint16_t port = 0;  // 0 if it is not known, as for a lookup.
+  std::string verdict;
+  std::string reason;  // Empty if it was allowed, or simply not on the list.
+  bool in_prepare = false;
+  uint64_t count = 0;
+};
+
 struct Usage {
   double cpu_ms = 0;
   uint64_t peak_memory_bytes = 0;
+  uint64_t network_bytes = 0;
 };
 
 // In milliseconds.
@@ -97,6 +108,7 @@ struct JobResult {
   std::vector<RejectedEntry> rejected;
   bool partial = false;
   LogTotals logs;
+  std::vector<EgressCount> egress;
   Usage usage;
   Timings timings;
   json::object record;

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/escape.h"
+#include "model/host_rule.h"
 
 namespace bulkhead {
 namespace {
@@ -79,6 +80,10 @@ Result<> CheckFiles(const std::map<std::string, std::string>& files) {
   return {};
 }
 
+Result<> InField(std::string_view field, const Result<>& checked) {
+  return checked ? checked : Within(field, checked.error());
+}
+
 // Reads an object's fields by type. An absent or null field leaves its target alone.
 class FieldReader {
  public:
@@ -145,14 +150,6 @@ class FieldReader {
     return {};
   }
 
-  // For fields that ask for the network, which no job has.
-  Result<> RequireNone(std::string_view name) const {
-    std::vector<std::string> wanted;
-    RETURN_IF_ERROR(Read(name, wanted));
-    if (!wanted.empty()) return MustBe(name, "empty: this version gives jobs no network");
-    return {};
-  }
-
  private:
   const json::object& object_;
   std::string_view prefix_;
@@ -169,7 +166,7 @@ Result<PrepareSpec> ParsePrepare(const json::value& value) {
   RETURN_IF_ERROR(fields.Read("inputs", prepare.inputs));
   RETURN_IF_ERROR(fields.Read("timeout", prepare.timeout, ParseTimeout));
   RETURN_IF_ERROR(fields.Read("no_cache", prepare.no_cache));
-  RETURN_IF_ERROR(fields.RequireNone("allow"));
+  RETURN_IF_ERROR(fields.Read("allow", prepare.allow));
   return prepare;
 }
 
@@ -229,6 +226,8 @@ Result<> Validate(const JobSpec& spec) {
   RETURN_IF_ERROR(CheckText("user", spec.user, kMaxNameBytes));
   RETURN_IF_ERROR(CheckText("workdir", spec.workdir, kMaxPathBytes));
   RETURN_IF_ERROR(CheckGlobs("collect", spec.collect));
+  RETURN_IF_ERROR(InField("allow", CheckAllowList(spec.allow)));
+  RETURN_IF_ERROR(InField("services", CheckServiceList(spec.services)));
   RETURN_IF_ERROR(CheckCount("retries", spec.retries, kMaxRetries));
   if (!spec.input.empty() && !IsDigest(spec.input)) {
     return Fail(Code::kInvalid, "input: {} is not a digest from POST /v1/inputs",
@@ -241,6 +240,7 @@ Result<> Validate(const JobSpec& spec) {
     if (spec.prepare->command.empty()) return Fail(Code::kInvalid, "prepare.command is required");
     RETURN_IF_ERROR(CheckText("prepare.command", spec.prepare->command, kMaxArgumentBytes));
     RETURN_IF_ERROR(CheckGlobs("prepare.inputs", spec.prepare->inputs));
+    RETURN_IF_ERROR(InField("prepare.allow", CheckAllowList(spec.prepare->allow)));
   }
   return {};
 }
@@ -267,8 +267,8 @@ Result<JobSpec> ParseJobSpec(const json::value& body) {
   RETURN_IF_ERROR(fields.Read("stdin", spec.open_stdin));
   RETURN_IF_ERROR(fields.Read("retries", spec.retries, ParseRetries));
   RETURN_IF_ERROR(fields.Read("labels", spec.labels));
-  RETURN_IF_ERROR(fields.RequireNone("allow"));
-  RETURN_IF_ERROR(fields.RequireNone("services"));
+  RETURN_IF_ERROR(fields.Read("allow", spec.allow));
+  RETURN_IF_ERROR(fields.Read("services", spec.services));
   RETURN_IF_ERROR(fields.Read("queue", spec.queue, ParseQueue));
   RETURN_IF_ERROR(fields.Read("queue_timeout", spec.queue_timeout, ParseTimeout));
   if (const json::value* publish = fields.Find("publish")) {
@@ -296,6 +296,7 @@ json::object ToJson(const JobSpec& spec) {
     json::object& prepare = object["prepare"].emplace_object();
     Put(prepare, "command", spec.prepare->command);
     Put(prepare, "inputs", spec.prepare->inputs);
+    Put(prepare, "allow", spec.prepare->allow);
     prepare["timeout"] = fmt::format("{}ms", spec.prepare->timeout.count());
     if (spec.prepare->no_cache) prepare["no_cache"] = true;
   }
@@ -312,7 +313,13 @@ json::object ToJson(const JobSpec& spec) {
   if (spec.queue_timeout)
     object["queue_timeout"] = fmt::format("{}ms", spec.queue_timeout->count());
   Put(object, "labels", spec.labels);
+  Put(object, "allow", spec.allow);
+  Put(object, "services", spec.services);
   object["limits"] = ToJson(spec.limits);
+  // Stored hashes of requests, by which a repeated one is known, were made without it.
+  if (spec.limits.max_network == Limits().max_network) {
+    object["limits"].as_object().erase("max_network");
+  }
   return object;
 }
 

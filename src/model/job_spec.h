@@ -32,6 +32,7 @@ struct PrepareSpec {
   std::vector<std::string> inputs;  // Globs. None means the whole input.
   std::chrono::milliseconds timeout = std::chrono::minutes(10);
   bool no_cache = false;
+  std::vector<std::string> allow;
 
   bool operator==(const PrepareSpec&) const = default;
 };
@@ -56,6 +57,8 @@ struct JobSpec {
   std::optional<std::chrono::milliseconds> queue_timeout;
   Labels labels;
   Limits limits;
+  std::vector<std::string> allow;  // See model/host_rule.h.
+  std::vector<std::string> services;
 
   bool operator==(const JobSpec&) const = default;
 };

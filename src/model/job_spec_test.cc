@@ -22,9 +22,11 @@ TEST(JobSpecTest, OnlyTheCommandIsRequired) {
 TEST(JobSpecTest, SurvivesBeingStored) {
   const JobSpec spec = Must(Parse(R"({
     "image": "base", "runtime": "gvisor", "steps": ["a", "b"], "command": ["c", ""],
-    "prepare": {"command": "p", "inputs": ["*.txt"], "timeout": "1.5s", "no_cache": true},
+    "prepare": {"command": "p", "inputs": ["*.txt"], "timeout": "1.5s", "no_cache": true,
+                "allow": ["pypi"]},
     "env": {"TZ": "UTC"}, "user": "7:8", "workdir": "/tmp", "collect": ["*.log"],
-    "publish": "always", "retries": 2, "labels": {"ticket": "42"}, "allow": [],
+    "publish": "always", "retries": 2, "labels": {"ticket": "42"}, "allow": ["a.example"],
+    "services": ["billing"],
     "limits": {"memory": "512m", "cpus": 0.25, "timeout": "1ms", "max_files": 3}})"));
   EXPECT_EQ(spec.limits.memory, 512 * kMiB);
   EXPECT_EQ(spec.limits.millicpus, 250U);
@@ -45,7 +47,7 @@ TEST(JobSpecTest, NamesWhatIsWrong) {
   EXPECT_THAT(error(R"("env": {"A": "\u0000"})"), HasSubstr("NUL"));
   EXPECT_THAT(error(R"("input": "../../etc")"), HasSubstr("not a digest"));
   EXPECT_THAT(error(R"("collect": ["../x"])"), HasSubstr("leaves the project"));
-  EXPECT_THAT(error(R"("allow": ["example.com"])"), HasSubstr("no network"));
+  EXPECT_THAT(error(R"("allow": ["a b"])"), HasSubstr("allow: 'a b' is not a host name"));
 }
 
 TEST(JsonTest, TakesAByteOrderMarkAndRefusesDeepNesting) {

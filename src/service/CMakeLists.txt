@@ -11,6 +11,7 @@ bulkhead_library(service
   job_admission.cc
   job_journal.cc
   job_log.cc
+  job_network.cc
   job_policy.cc
   job_record.cc
   job_runner.cc
@@ -26,4 +27,4 @@ bulkhead_library(service
   tenants.cc
   tokens.cc
   unpacker.cc
-  LINKS base config control gate image loop model runtime store_async)
+  LINKS base config control egress gate image loop model runtime store_async)

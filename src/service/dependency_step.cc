@@ -31,6 +31,11 @@ std::string HashOf(const Job& job, const PrepareSpec& prepare, const egress::Pol
   return Sha256Hex(JsonText(key));
 }
 
+// Erasing either must erase the layer, which may hold copies.
+std::string SourcesOf(const Job& job) {
+  return job.spec.files.empty() ? job.spec.input : job.spec.input + " " + job.result.id.text;
+}
+
 std::vector<std::string> CommandOf(const PrepareSpec& prepare) {
   return {"/bin/sh", "-c", prepare.command};
 }
@@ -140,7 +145,7 @@ Task<Result<>> Execution::KeepLayer(const LayerKey& key, const std::string& inpu
     CO_RETURN_IF_ERROR(site_.storage.CheckSpace(packed_bytes));
   }
   CO_ASSIGN_OR_RETURN(layer_,
-                      layers_.Add(key, std::move(staged), bytes + packed_bytes, job_.spec.input));
+                      layers_.Add(key, std::move(staged), bytes + packed_bytes, SourcesOf(job_)));
   co_return Result<>();
 }
 

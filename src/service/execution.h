@@ -40,7 +40,8 @@ class Execution {
   // These four are in dependency_step.cc.
   Task<Result<Verdict>> Prepare(const PrepareSpec& prepare);
   Task<Result<std::string>> DigestSelection(const PrepareSpec& prepare);
-  Task<Result<Verdict>> BuildLayer(const PrepareSpec& prepare, const LayerKey& key);
+  Task<Result<Verdict>> BuildLayer(const PrepareSpec& prepare, const LayerKey& key,
+                                   std::shared_ptr<const egress::Policy> network);
   Task<Result<>> KeepLayer(const LayerKey& key, const std::string& input);
 
   Site site_;

@@ -95,7 +95,7 @@ Result<> JobRunner::Accept(const std::shared_ptr<Job>& job) {
 Result<> JobRunner::CheckStillAllowed(const Job& job) const {
   if (job.obstacle) return Failure(*job.obstacle);
   ASSIGN_OR_RETURN(const Policy policy, site_.tenants.PolicyOf(job.result.tenant));
-  RETURN_IF_ERROR(CheckPolicy(*policy, job.spec));
+  RETURN_IF_ERROR(CheckPolicy(*policy, job.spec, site_.config.egress));
   RETURN_IF_ERROR(CheckUser(*policy, job.rootfs->account.uid));
   return scheduler_.CheckFits(BidOf(job));
 }

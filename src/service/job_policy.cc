@@ -5,10 +5,15 @@
 #include <algorithm>
 
 #include "base/escape.h"
+#include "gate/egress/policy.h"
 #include "image/image_name.h"
 
 namespace bulkhead {
 namespace {
+
+egress::Ceiling NetworkCeiling(const TenantPolicy& policy) {
+  return {policy.allow, policy.prepare_allow, policy.services};
+}
 
 bool Chooses(const json::value& asked, std::string_view section, std::string_view field) {
   const json::value* fields = asked.as_object().if_contains(section);
@@ -52,6 +57,18 @@ Result<> CheckLimits(const TenantPolicy& policy, const JobSpec& spec) {
 
 }  // namespace
 
+Result<> ValidateNetwork(const TenantPolicy& policy, const EgressConfig& network) {
+  return egress::ValidateCeiling(NetworkCeiling(policy), network);
+}
+
+Result<> ValidateNetworks(const Config& config) {
+  for (const auto& [name, policy] : config.tenants) {
+    if (const Result<> valid = ValidateNetwork(policy, config.egress); !valid)
+      return Within("tenants." + name.text, valid.error());
+  }
+  return {};
+}
+
 Result<> ApplyDefaults(const TenantPolicy& policy, const json::value& asked, JobSpec& spec) {
   // A stored job with no class is a container's.
   if (!spec.runtime && policy.runtimes.front() != RuntimeClass::kContainer) {
@@ -83,7 +100,7 @@ bool MayUseImage(const TenantPolicy& policy, const std::string& name) {
          });
 }
 
-Result<> CheckPolicy(const TenantPolicy& policy, const JobSpec& spec) {
+Result<> CheckPolicy(const TenantPolicy& policy, const JobSpec& spec, const EgressConfig& network) {
   const RuntimeClass runtime = spec.runtime.value_or(RuntimeClass::kContainer);
   if (std::ranges::count(policy.runtimes, runtime) == 0) {
     return Fail(Code::kForbidden, "the class {} is not among the tenant's runtimes", Name(runtime));
@@ -92,6 +109,7 @@ Result<> CheckPolicy(const TenantPolicy& policy, const JobSpec& spec) {
     return Fail(Code::kForbidden, "the image {} is not among the tenant's images",
                 Quoted(spec.image));
   }
+  RETURN_IF_ERROR(egress::CheckAgainstCeiling(spec, NetworkCeiling(policy), network));
   return CheckLimits(policy, spec);
 }
 

@@ -2,6 +2,7 @@
 
 #include <sys/utsname.h>
 
+#include "gate/egress/policy.h"
 #include "image/image_name.h"
 
 namespace bulkhead {
@@ -39,7 +40,7 @@ std::string AdmissionRule(const Job& job, const Tenants& tenants) {
 
 }  // namespace
 
-json::object RecordOf(const Job& job, const Runtimes& runtimes, const Tenants& tenants) {
+json::object RecordOf(const Job& job, const Runtimes& runtimes, const Site& site) {
   static const std::string host_kernel = HostKernel();
   const JobSpec& spec = job.spec;
   json::object record = runtimes.runtime(job.runtime()).record();
@@ -47,10 +48,10 @@ json::object RecordOf(const Job& job, const Runtimes& runtimes, const Tenants& t
   record["image"] = spec.image;
   record["image_digest"] = job.image_digest;
   record["mounts"] = Mounts(spec);
-  record["network"] = "none";
+  record["network"] = egress::DescribeNetwork(spec, site.config.egress);
   record["limits"] = ToJson(spec.limits);
   record["overhead_memory_bytes"] = job.overhead;
-  record["admission"] = AdmissionRule(job, tenants);
+  record["admission"] = AdmissionRule(job, site.tenants);
   record["pooled"] = false;
   return record;
 }

@@ -202,7 +202,7 @@ void JobRunner::Start(const std::shared_ptr<Job>& job) {
   result.timings.queue = Milliseconds(Clock::now() - job->queued_at);
   tallies_.queue_seconds[result.queue].Add(result.timings.queue / 1000);
   job->image_digest = job->rootfs->digest;
-  result.record = RecordOf(*job, runtimes_, site_.tenants);
+  result.record = RecordOf(*job, runtimes_, site_);
   job->execution = std::make_shared<Execution>(site_, layers_, runtimes_, *job);
   Spawn(site_.workers.loop(), Execute(job));
 }
@@ -247,7 +247,7 @@ Task<> JobRunner::Import(std::shared_ptr<Job> job) {
 Task<> JobRunner::Finish(std::shared_ptr<Job> job, Action action) {
   // A job that never ran has an open log, with nothing in it.
   if (LogCollector* collector = job->log->collector()) std::ignore = collector->Close();
-  if (job->result.record.empty()) job->result.record = RecordOf(*job, runtimes_, site_.tenants);
+  if (job->result.record.empty()) job->result.record = RecordOf(*job, runtimes_, site_);
   JobResult result = FinalResult(*job, action);
   if (!action.publish) job->imported.reset();
   Tallies::OfTenant& tally = tallies_.tenants[result.tenant];

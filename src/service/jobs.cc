@@ -31,11 +31,12 @@ Result<Jobs::View> ViewOf(JobRecord record) {
   return view;
 }
 
-Result<JobSpec> ParseRequest(std::string_view body, const TenantPolicy& policy) {
+Result<JobSpec> ParseRequest(std::string_view body, const TenantPolicy& policy,
+                             const Config& config) {
   ASSIGN_OR_RETURN(const json::value asked, ParseJson(body));
   ASSIGN_OR_RETURN(JobSpec spec, ParseJobSpec(asked));
   RETURN_IF_ERROR(ApplyDefaults(policy, asked, spec));
-  RETURN_IF_ERROR(CheckPolicy(policy, spec));
+  RETURN_IF_ERROR(CheckPolicy(policy, spec, config.egress));
   if (spec.runtime == RuntimeClass::kMicrovm && spec.image == kHostImageName) {
     return Fail(Code::kInvalid,
                 "the microvm class cannot use the image 'host'; name one with --image");
@@ -114,7 +115,7 @@ Result<Jobs::View> Jobs::FindRepeated(const Job& job) const {
 
 Task<Result<Jobs::View>> Jobs::Submit(Submission submission) {
   CO_ASSIGN_OR_RETURN(const Policy policy, site_.tenants.PolicyOf(submission.tenant));
-  CO_ASSIGN_OR_RETURN(JobSpec spec, ParseRequest(submission.body, *policy));
+  CO_ASSIGN_OR_RETURN(JobSpec spec, ParseRequest(submission.body, *policy, site_.config));
   const std::shared_ptr<Job> job = MakeJob(submission.tenant, {RandomName()}, std::move(spec));
   job->idempotency_key = submission.idempotency_key;
   if (!job->idempotency_key.empty()) job->request_hash = Sha256Hex(JsonText(ToJson(job->spec)));
@@ -163,7 +164,7 @@ std::string Jobs::Text(const JobView& job) const {
   if (!live) return job.final_text.empty() ? JsonText(ToJson(job.result)) : job.final_text;
   JobResult result = ResultSoFar(*live);
   // A queued job is spared the memory.
-  if (result.record.empty()) result.record = RecordOf(*live, runtimes_, site_.tenants);
+  if (result.record.empty()) result.record = RecordOf(*live, runtimes_, site_);
   return JsonText(ToJson(result));
 }
 

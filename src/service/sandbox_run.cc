@@ -106,6 +106,7 @@ Task<Result<>> SandboxRun::Furnish(const RunPlan& plan) {
 
   if (stopping()) co_return Fail(Code::kCancelled, "the sandbox was stopped");
   const Clock::time_point ready_at = Clock::now();
+  sandbox_->NoteOwner(job_.result.id);
   const Rootfs& rootfs = *job_.rootfs;
   const Result<> attached = co_await sandbox_->Attach({.image = rootfs.image->path(),
                                                        .with_host_usr = rootfs.with_host_usr,

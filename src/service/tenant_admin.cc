@@ -3,6 +3,7 @@
 #include "base/escape.h"
 #include "base/rollback.h"
 #include "service/capacity.h"
+#include "service/job_policy.h"
 #include "store/layout.h"
 
 namespace bulkhead {
@@ -14,6 +15,7 @@ constexpr size_t kMaxTenants = 100'000;
 
 Task<Result<>> TenantAdmin::Configure(Config config) {
   const Semaphore::Permit permit = co_await changing_.Acquire();
+  CO_RETURN_IF_ERROR(ValidateNetworks(config));
   CO_ASSIGN_OR_RETURN(const Capacity capacity, CapacityOf(config));
   CO_ASSIGN_OR_RETURN(Roster roster, co_await site_.store.Read([&](const Records& records) {
     return ReadRoster(config, records);
@@ -51,6 +53,7 @@ Result<> TenantAdmin::CheckManaged(const TenantId& name) const {
 Task<Result<>> TenantAdmin::Put(TenantId name, TenantPolicy policy) {
   const Semaphore::Permit permit = co_await changing_.Acquire();
   CO_RETURN_IF_ERROR(CheckManaged(name));
+  CO_RETURN_IF_ERROR(ValidateNetwork(policy, config_.egress));
   Roster& roster = site_.tenants.roster();
   if (roster.size() >= kMaxTenants && !roster.contains(name)) {
     co_return Fail(Code::kTooLarge, "there are {} tenants already", kMaxTenants);

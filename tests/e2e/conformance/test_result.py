@@ -28,6 +28,7 @@ def test_the_record_says_what_enforced_the_job(box, runtime):
         "max_files": 5,
         "max_log": 2 * MIB,
         "max_log_rate": 3 * MIB,
+        "max_network": 4096 * MIB,
     }
     for name in ("runtime_build", "runtime_settings", "security_profile", "network", "admission"):
         assert record[name], name
@@ -46,6 +47,7 @@ def test_the_default_limits(box):
         "max_files": 10_000,
         "max_log": 16 * MIB,
         "max_log_rate": 32 * MIB,
+        "max_network": 4096 * MIB,
     }
 
 
