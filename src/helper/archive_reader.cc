@@ -92,7 +92,13 @@ Result<> ArchiveReader::Open(const Fd& file, const Budget& budget) {
   const std::string_view head(start.data(), got);
   KeepNamesUncomposed(parser_);
   if (head == kZipMagic || head == kEmptyZipMagic) return OpenZip(file, head);
-  return OpenTar(file, head, budget);
+  ASSIGN_OR_RETURN(std::unique_ptr<Decompressor> source, OpenDecompressor(file, head));
+  return OpenTar(std::move(source), budget);
+}
+
+Result<> ArchiveReader::Open(std::unique_ptr<Decompressor> source, const Budget& budget) {
+  KeepNamesUncomposed(parser_);
+  return OpenTar(std::move(source), budget);
 }
 
 Result<> ArchiveReader::OpenZip(const Fd& file, std::string_view head) {
@@ -108,8 +114,7 @@ Result<> ArchiveReader::OpenZip(const Fd& file, std::string_view head) {
   return opened;
 }
 
-Result<> ArchiveReader::OpenTar(const Fd& file, std::string_view head, const Budget& budget) {
-  ASSIGN_OR_RETURN(std::unique_ptr<Decompressor> source, OpenDecompressor(file, head));
+Result<> ArchiveReader::OpenTar(std::unique_ptr<Decompressor> source, const Budget& budget) {
   archive_read_support_format_tar(parser_.get());
   if (tar_.emplace(std::move(source), budget).Feed(parser_) != ARCHIVE_OK) return LastFailure();
   return {};
@@ -125,6 +130,9 @@ Result<std::optional<Entry>> ArchiveReader::NextEntry() {
   if (status != ARCHIVE_OK && (status != ARCHIVE_WARN || !IsHarmlessWarning(Complaint(parser_)))) {
     return LastFailure();
   }
+  const int64_t stored = archive_entry_sparse_count(header) > 0 ? 0 : archive_entry_size(header);
+  least_tar_bytes_ = static_cast<uint64_t>(archive_filter_bytes(parser_.get(), 0)) +
+                     static_cast<uint64_t>(std::max<int64_t>(stored, 0));
   return Describe(header, is_zip());
 }
 

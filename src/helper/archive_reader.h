@@ -24,19 +24,24 @@ class ArchiveReader {
 
   // Both must outlive the reader. The file's position is the reader's to move.
   Result<> Open(const Fd& file, const Budget& budget);
+  // For a tar that is already being decompressed.
+  Result<> Open(std::unique_ptr<Decompressor> source, const Budget& budget);
   bool is_zip() const { return !tar_; }
 
   // Nothing at the end, once the archive has proved whole.
   Result<std::optional<Entry>> NextEntry();
   // The content of the last entry. Nothing at its end, once its checksum has matched.
   Result<std::optional<Block>> NextBlock();
+  // How long a tar must be to hold the last entry, without its padding.
+  uint64_t least_tar_bytes() const { return least_tar_bytes_; }
 
  private:
   Result<> OpenZip(const Fd& file, std::string_view head);
-  Result<> OpenTar(const Fd& file, std::string_view head, const Budget& budget);
+  Result<> OpenTar(std::unique_ptr<Decompressor> source, const Budget& budget);
   Failure LastFailure() const;
 
   std::optional<TarStream> tar_;
+  uint64_t least_tar_bytes_ = 0;
   ArchiveHandle parser_ = NewArchiveHandle();
 };
 

@@ -39,6 +39,7 @@ Result<> Budget::CheckDepth(size_t names) const {
 }
 
 Result<> Budget::CheckStream(uint64_t total) const {
+  total += earlier_streams_;
   const Wide room = Wide{entries_} * kHeaderRoomPerEntry + kStreamSlack;
   return total > room ? CheckBytes(total - static_cast<uint64_t>(room)) : Result<>();
 }

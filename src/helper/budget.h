@@ -19,6 +19,8 @@ class Budget {
   // A tar can expand without bound in what is never written, such as headers and padding. This
   // holds all that has been decompressed to the same limits, less room for honest headers.
   Result<> CheckStream(uint64_t total) const;
+  // An image has a tar for each layer, and they count together.
+  void EndStream(uint64_t total) { earlier_streams_ += total; }
 
  private:
   Result<> CheckBytes(uint64_t total) const;
@@ -27,6 +29,7 @@ class Budget {
   uint64_t archive_bytes_;
   uint64_t entries_ = 0;
   uint64_t bytes_ = 0;
+  uint64_t earlier_streams_ = 0;
 };
 
 }  // namespace bulkhead::helper

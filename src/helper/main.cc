@@ -8,15 +8,16 @@
 #include "helper/guest_tree.h"
 #include "helper/syscall_filter.h"
 #include "helper/unpack.h"
+#include "helper/unpack_image.h"
 
 namespace bulkhead::helper {
 namespace {
 
 Result<wire::UnpackRequest> ReadRequest(const Fd& control) {
-  std::array<char, 256> packet{};
+  std::array<char, 1024> packet{};
   ASSIGN_OR_RETURN(const size_t size, ReadSome(control, packet));
   const auto request = wire::Decode<wire::UnpackRequest>({packet.data(), size});
-  if (!request || request->kind > wire::TreeKind::kGuestTree) {
+  if (!request || request->kind > wire::TreeKind::kImage) {
     return Fail(Code::kInternal, "the archive helper got a malformed request");
   }
   return request;
@@ -31,6 +32,10 @@ Result<> Serve(const Fd& control) {
     return UnpackGuestTree(archive, target, request.limits);
   }
   RETURN_IF_ERROR(PrepareToReadArchives());
+  if (request.kind == wire::TreeKind::kImage) {
+    RETURN_IF_ERROR(InstallSyscallFilter(/*with_special_files=*/false, /*with_removal=*/true));
+    return UnpackImage(archive, target, request);
+  }
   RETURN_IF_ERROR(InstallSyscallFilter());
   return Unpack(archive, target, request);
 }

@@ -57,7 +57,7 @@ Result<> Succeeded(int status) {
 
 }  // namespace
 
-Result<> InstallSyscallFilter(bool with_special_files) {
+Result<> InstallSyscallFilter(bool with_special_files, bool with_removal) {
   const std::unique_ptr<void, decltype(&seccomp_release)> filter(
       seccomp_init(SCMP_ACT_ERRNO(ENOSYS)), seccomp_release);
   if (!filter) return Succeeded(-ENOMEM);
@@ -74,6 +74,11 @@ Result<> InstallSyscallFilter(bool with_special_files) {
   // FIFOs, whiteouts and an overlay's marks. A real device would take a capability that it lacks.
   for (const int call : {SCMP_SYS(mknodat), SCMP_SYS(fsetxattr)}) {
     if (!with_special_files) break;
+    RETURN_IF_ERROR(Succeeded(seccomp_rule_add(filter.get(), SCMP_ACT_ALLOW, call, 0)));
+  }
+  // Listing and removing whole folders, for an image's whiteouts.
+  for (const int call : {SCMP_SYS(getdents64), SCMP_SYS(renameat2)}) {
+    if (!with_removal) break;
     RETURN_IF_ERROR(Succeeded(seccomp_rule_add(filter.get(), SCMP_ACT_ALLOW, call, 0)));
   }
   // This sets no_new_privs too.

@@ -26,14 +26,19 @@ std::optional<std::string_view> SpecialKind(EntryType type) {
 }  // namespace
 
 TreeWriter::TreeWriter(const Dir& top, wire::TreeKind kind, Budget& budget)
-    : top_(top), kind_(kind), budget_(budget), walker_(top, kind, budget) {}
+    : top_(top),
+      layered_(kind == wire::TreeKind::kImage),
+      kind_(layered_ ? wire::TreeKind::kRoot : kind),
+      budget_(budget),
+      walker_(top, kind_, budget) {}
 
 Result<> TreeWriter::Add(const Entry& entry, ArchiveReader& reader) {
+  last_path_.clear();
   ASSIGN_OR_RETURN(const std::vector<std::string> parts, ParseEntryName(entry.name, kind_));
   RETURN_IF_ERROR(budget_.AddEntry());
   if (!is_root() && reader.is_zip() && IsInMacMetadataFolder(parts)) return {};
   if (const std::optional<std::string_view> special = SpecialKind(entry.type)) {
-    if (is_root()) return {};
+    if (is_root()) return LeaveOut(parts);
     return Fail(Code::kInvalid, "it is a {}, and a project may hold only files, folders and links",
                 *special);
   }
@@ -46,10 +51,26 @@ Result<> TreeWriter::Add(const Entry& entry, ArchiveReader& reader) {
     return {};
   }
   ASSIGN_OR_RETURN(const Place place, walker_.Find(parts, TreeWalker::Missing::kCreate));
+  last_path_ = place.path;
   if (entry.type == EntryType::kFolder) return AddFolder(place, attributes);
   if (entry.type == EntryType::kSymlink) return AddSymlink(place, attributes, entry.link_target);
   if (entry.type == EntryType::kHardLink) return AddHardLink(place, entry.link_target);
   return AddFile(place, attributes, entry.size, reader);
+}
+
+// A special file is not made, but in a layer it still hides what was there.
+Result<> TreeWriter::LeaveOut(const std::vector<std::string>& parts) {
+  if (!layered_ || parts.empty()) return {};
+  ASSIGN_OR_RETURN(const Place place, walker_.Find(parts, TreeWalker::Missing::kCreate));
+  last_path_ = place.path;
+  return Remove(place);
+}
+
+Result<> TreeWriter::Erase(const Dir& parent, const std::string& name, const std::string& path) {
+  folders_.erase(path);
+  // '0' follows '/', and the map is in descending order.
+  folders_.erase(folders_.upper_bound(path + '0'), folders_.upper_bound(path + '/'));
+  return parent.RemoveTree(name);
 }
 
 Result<> TreeWriter::Finish() {
@@ -146,7 +167,8 @@ Result<> TreeWriter::AddHardLink(const Place& place, const std::string& target) 
   }
   // tar stores a file that was named twice as a link to itself.
   if (original->path == place.path) return {};
-  RETURN_IF_ERROR(budget_.AddBytes(static_cast<uint64_t>(info->st_size)));
+  // BusyBox's image is one program under hundreds of names.
+  if (!layered_) RETURN_IF_ERROR(budget_.AddBytes(static_cast<uint64_t>(info->st_size)));
   // With no flags, a symlink is itself linked and not followed.
   return Create(place, [&] {
     return linkat(original->folder.get(), original->name.c_str(), place.folder.get(),
@@ -164,6 +186,7 @@ Result<> TreeWriter::Create(const Place& place, const std::function<int()>& crea
 }
 
 Result<> TreeWriter::Remove(const Place& place) {
+  if (layered_) return Erase(place.folder, place.name, place.path);
   folders_.erase(place.path);
   if (unlinkat(place.folder.get(), place.name.c_str(), 0) == 0) return {};
   if (errno == EISDIR && unlinkat(place.folder.get(), place.name.c_str(), AT_REMOVEDIR) == 0) {

@@ -8,19 +8,6 @@
 namespace bulkhead::helper {
 namespace {
 
-// The files that give these away usually come last, so the finished tree is what we examine.
-Result<> RefuseLayeredImage(const Dir& tree) {
-  constexpr size_t kMaxManifestBytes = 1024 * 1024;
-  const Result<std::string> manifest = tree.ReadFile("manifest.json", kMaxManifestBytes);
-  const bool docker = manifest && manifest->contains("\"Layers\"");
-  const bool oci = tree.StatEntry("oci-layout") && tree.StatEntry("index.json");
-  if (!docker && !oci) return {};
-  return Fail(Code::kInvalid,
-              "the archive is {}, not a root folder; import a tar of the root, such as "
-              "`docker export` writes",
-              docker ? "a Docker `save` archive" : "an OCI layout");
-}
-
 Result<> UnpackEntries(const Fd& archive_file, const Dir& target,
                        const wire::UnpackRequest& request) {
   ASSIGN_OR_RETURN(const struct stat info, Stat(archive_file));
@@ -35,7 +22,6 @@ Result<> UnpackEntries(const Fd& archive_file, const Dir& target,
       return Within("cannot unpack " + Quoted(entry->name), added.error());
     }
   }
-  if (request.kind == wire::TreeKind::kRoot) RETURN_IF_ERROR(RefuseLayeredImage(target));
   return writer.Finish();
 }
 

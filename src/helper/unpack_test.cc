@@ -429,14 +429,5 @@ TEST_F(UnpackRootTest, SymlinksDodgeNoLimit) {
   EXPECT_THAT(Try(Tar({Symlink("a", "1/2/3/4/5/6/7"), {"a/b/c", ""}})), TooLarge("depth"));
 }
 
-TEST_F(UnpackRootTest, RefusesLayeredImagesByName) {
-  EXPECT_THAT(Try(Tar({{"index.json", "{}"}, {"oci-layout", "{}"}})), Invalid("an OCI layout"));
-  const std::string saved = Tar({{"manifest.json", R"([{"Layers":["1/layer.tar"]}])"}});
-  EXPECT_THAT(Try(saved), Invalid("a Docker `save` archive"));
-  EXPECT_EQ(Try(Tar({{"manifest.json", "{}"}, {"index.json", "{}"}})), "ok");
-  request.kind = wire::TreeKind::kProject;
-  EXPECT_EQ(Try(saved), "ok");
-}
-
 }  // namespace
 }  // namespace bulkhead::helper

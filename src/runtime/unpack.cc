@@ -12,6 +12,7 @@ using namespace std::chrono_literals;
 
 constexpr auto kStartTimeout = 30s;
 constexpr auto kUnpackTimeout = 15min;
+constexpr auto kAskInterval = 100ms;
 
 // Shared with the task that reads it, which may outlast the wait.
 struct Answer {
@@ -37,15 +38,18 @@ Task<> Listen(std::shared_ptr<Answer> answer, std::shared_ptr<Signal> changed) {
 }
 
 Task<Result<>> Converse(KeeperLink& keeper, std::shared_ptr<Signal> changed,
-                        wire::UnpackRequest request) {
+                        wire::UnpackRequest request, std::function<bool()> abandoned) {
   const Executor loop = co_await asio::this_coro::executor;
   const auto answer = std::make_shared<Answer>();
   CO_ASSIGN_OR_RETURN(Fd socket, co_await keeper.AwaitStart(Clock::now() + kStartTimeout));
   CO_RETURN_IF_ERROR(wire::Send(socket.get(), request));
   CO_ASSIGN_OR_RETURN(answer->socket, AsyncFd::Watch(loop, std::move(socket)));
   Spawn(loop, Listen(answer, changed));
-  co_await changed->Until([&] { return answer->result.has_value(); },
-                          Clock::now() + kUnpackTimeout);
+  const Clock::time_point deadline = Clock::now() + kUnpackTimeout;
+  while (!answer->result && Clock::now() < deadline) {
+    co_await changed->Wait(abandoned ? Clock::now() + kAskInterval : deadline);
+    if (abandoned && abandoned()) answer->result = Fail(Code::kCancelled, "it was cancelled");
+  }
   answer->socket.Close();
   co_return answer->result.value_or(
       Fail(Code::kTooLarge, "the archive takes over {} minutes to unpack", kUnpackTimeout.count()));
@@ -54,14 +58,14 @@ Task<Result<>> Converse(KeeperLink& keeper, std::shared_ptr<Signal> changed,
 }  // namespace
 
 Task<Result<>> Unpack(JailClient& jail, const Fd& archive, std::string target,
-                      wire::UnpackRequest request) {
+                      wire::UnpackRequest request, std::function<bool()> abandoned) {
   const auto changed = std::make_shared<Signal>();
   const auto keeper = std::make_shared<KeeperLink>(changed);
   const Rollback close([&] { keeper->Close(); });
   const bool as_root = request.kind != wire::TreeKind::kProject;
   CO_RETURN_IF_ERROR(
       jail.Order(wire::StartHelper{std::move(target), as_root}, *keeper, {archive.get()}));
-  const Result<> unpacked = co_await Converse(*keeper, changed, request);
+  Result<> unpacked = co_await Converse(*keeper, changed, std::move(request), std::move(abandoned));
   // Nothing may read the tree while the helper can still change it.
   keeper->Stop();
   co_await changed->Until([&] { return keeper->stopped(); });

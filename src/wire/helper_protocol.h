@@ -26,12 +26,20 @@ enum class TreeKind : uint8_t {
   kRoot,
   // What a microVM's agent collected, as wire/tree_stream.h describes. Run as for kRoot.
   kGuestTree,
+  // An image in any form: a root, an OCI layout or a Docker archive. Run as for kRoot.
+  kImage,
 };
+
+// What kImage leaves in the target. Of a layered image, the root is kLayeredRoot, and
+// kImageDescription is an oci::Description. Without that file, the root is kUnpackedArchive.
+constexpr const char* kUnpackedArchive = "archive";
+constexpr const char* kLayeredRoot = "root";
+constexpr const char* kImageDescription = "image.json";
 
 struct UnpackLimits {
   uint64_t max_entries = 0;  // Folders that are only implied count too.
   uint32_t max_depth = 0;    // Names in one path.
-  uint64_t max_bytes = 0;    // Apparent sizes, each hard link counted.
+  uint64_t max_bytes = 0;    // Apparent sizes, each hard link counted unless it is a layer's.
   // Unpacked bytes may be this many times the archive's size, plus the allowance.
   uint64_t max_expansion = 0;
   uint64_t expansion_allowance = 0;
@@ -41,7 +49,11 @@ struct UnpackLimits {
 struct UnpackRequest {
   TreeKind kind = TreeKind::kProject;
   UnpackLimits limits;
-  WIRE_FIELDS(kind, limits)
+  // For kImage, to choose among an archive's images: the one that `ref` names, or without a `ref`
+  // the only one, or else the one that `name` names.
+  std::string ref;
+  std::string name;
+  WIRE_FIELDS(kind, limits, ref, name)
 };
 
 struct UnpackReply {
