@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/escape.h"
+#include "oci/reference.h"
 
 namespace bulkhead {
 namespace {
@@ -30,6 +31,8 @@ Result<> ValidateImageName(std::string_view name) {
   if (name.empty() || name.size() > kMaxNameBytes) {
     return Fail(Code::kInvalid, "an image's name must have 1 to {} characters", kMaxNameBytes);
   }
+  // A registry's tags may have capitals, and its images go by digest too.
+  if (name != kHostImageName && oci::ParseReference(name)) return {};
   if (!std::ranges::all_of(name, IsAllowed)) {
     return Fail(
         Code::kInvalid,

@@ -10,8 +10,8 @@ namespace {
 using ::testing::HasSubstr;
 
 TEST(ImageNameTest, AcceptsNamesAsDockerWritesThem) {
-  for (const char* name :
-       {"base", "a", "python:3.11-slim", "example.com:5000/team/a__b:v1", "host:1", "hosts"}) {
+  for (const char* name : {"base", "a", "python:3.11-slim", "example.com:5000/team/a__b:v1",
+                           "host:1", "hosts", "app:RC1"}) {
     EXPECT_TRUE(ValidateImageName(name)) << name;
   }
   EXPECT_TRUE(ValidateImageName(std::string(255, 'a')));

@@ -20,7 +20,7 @@ struct Upload {
 
 struct Archive {
   Fd file;
-  std::string digest;
+  std::string digest;  // Empty for an image, which goes by its content.
 };
 
 class Unpacker {
@@ -30,6 +30,10 @@ class Unpacker {
   Task<Result<Archive>> Receive(Upload upload, wire::TreeKind kind);
   // `target` is an empty folder's path in staging.
   Task<Result<>> Unpack(const Archive& archive, wire::TreeKind kind, std::string target);
+  // The same, and sets the request's limits.
+  Task<Result<>> Unpack(const Archive& archive, wire::UnpackRequest request, std::string target,
+                        std::function<bool()> abandoned);
+
   wire::UnpackLimits LimitsFor(wire::TreeKind kind) const;
 
  private:
