@@ -4,8 +4,9 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS openapi.json)
 
 bulkhead_library(api
   call.cc
-  catalog_routes.cc
   daemon_routes.cc
+  image_routes.cc
+  input_routes.cc
   inspect_routes.cc
   job_routes.cc
   metrics_routes.cc

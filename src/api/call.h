@@ -71,8 +71,9 @@ struct Route {
 
 std::span<const Route> JobRoutes();
 std::span<const Route> StreamRoutes();
-std::span<const Route> CatalogRoutes();
+std::span<const Route> InputRoutes();
 std::span<const Route> InspectRoutes();
+std::span<const Route> ImageRoutes();
 std::span<const Route> DaemonRoutes();
 std::span<const Route> TenantRoutes();
 std::span<const Route> UpkeepRoutes();

@@ -2,6 +2,7 @@
 #include "api/call.h"
 #include "oci/members.h"
 #include "service/image_build.h"
+#include "service/job_policy.h"
 
 namespace bulkhead::api {
 namespace {
@@ -59,10 +60,13 @@ class LongCall {
 };
 
 Task<Result<>> List(const Call& call) {
+  CO_ASSIGN_OR_RETURN(const Policy policy, call.service.tenants().PolicyOf(call.tenant));
   CO_ASSIGN_OR_RETURN(const std::vector<ImageRecord> images, call.service.images().List());
   json::object answer;
   json::array& items = answer["images"].emplace_array();
-  for (const ImageRecord& image : images) items.emplace_back(Describe(image));
+  for (const ImageRecord& image : images) {
+    if (call.is_operator || MayUseImage(*policy, image.name)) items.emplace_back(Describe(image));
+  }
   co_return co_await call.Reply(answer);
 }
 
@@ -133,7 +137,7 @@ Task<Result<>> Build(const Call& call) {
   CO_ASSIGN_OR_RETURN(const json::value body, ParseJson(text));
   CO_ASSIGN_OR_RETURN(BuildOrder order, ParseBuildOrder(body));
   LongCall work(call, progress);
-  ImageBuild build(call.service.images(), call.service.jobs());
+  ImageBuild build(call.service.images(), call.service.jobs(), call.actor);
   CO_ASSIGN_OR_RETURN(const JobId job, co_await build.Start(call.tenant, std::move(order)));
   json::object started;
   started["job"] = job.text;

@@ -42,8 +42,9 @@ struct Lookup {
 
 Lookup FindRoute(const http::Request& request) {
   Lookup lookup;
-  for (const auto& routes : {JobRoutes(), StreamRoutes(), CatalogRoutes(), InspectRoutes(), DaemonRoutes(),
-                             TenantRoutes(), UpkeepRoutes(), MetricsRoutes()}) {
+  for (const auto& routes :
+       {JobRoutes(), StreamRoutes(), InputRoutes(), ImageRoutes(), InspectRoutes(), DaemonRoutes(),
+        TenantRoutes(), UpkeepRoutes(), MetricsRoutes()}) {
     for (const Route& route : routes) {
       auto operands = Match(route.path, request.target.path);
       if (!operands) continue;

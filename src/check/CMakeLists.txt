@@ -6,6 +6,7 @@ bulkhead_library(check
   egress_scenario.cc
   example.cc figures.cc host_facts.cc interrupts.cc memory_scenarios.cc peers.cc private_daemon.cc
   race.cc report.cc small_image.cc start_scenarios.cc workspace.cc
+  image_scenario.cc large_image.cc
   LINKS base model cli)
 target_include_directories(check PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 

@@ -36,6 +36,7 @@ constexpr Scenario kScenarios[] = {
     {"egress", "downloading through the gateway, from loopback", MeasureEgress},
     {"logs", "a job writes 2 GiB of logs", MeasureLogs},
     {"artifacts", "a job writes 1 GiB of artifacts", MeasureArtifacts},
+    {"images", "importing a large image, and running /bin/true in it", MeasureImages},
 };
 
 Result<size_t> ParseRuns(const cli::Arguments& arguments) {

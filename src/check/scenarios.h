@@ -17,6 +17,8 @@ Result<Findings> MeasureCache(const Workspace& workspace, size_t runs);
 
 // egress_scenario.cc
 Result<Findings> MeasureEgress(const Workspace& workspace, size_t runs);
+// image_scenario.cc
+Result<Findings> MeasureImages(const Workspace& workspace, size_t runs);
 
 // memory_scenarios.cc. A peak needs only one run.
 Result<Findings> MeasureLogs(const Workspace& workspace, size_t runs);

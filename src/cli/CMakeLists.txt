@@ -12,12 +12,13 @@ bulkhead_library(cli
   download.cc
   fields.cc
   gitignore.cc
+  image_commands.cc
+  image_pull.cc
   inspect_command.cc
   inspect_report.cc
   interrupt.cc
   job_commands.cc
   job_tables.cc
-  operator_commands.cc
   options.cc
   output_files.cc
   pack.cc
@@ -28,7 +29,7 @@ bulkhead_library(cli
   tls_relay.cc
   upkeep_commands.cc
   verdict.cc
-  LINKS base model Threads::Threads)
+  LINKS base model oci Threads::Threads)
 
 bulkhead_program(bulkhead STATIC main.cc LINKS cli)
 

@@ -20,9 +20,14 @@ extern const Command kLogsCommand;
 extern const Command kCancelCommand;
 extern const Command kArtifactsCommand;
 
-// operator_commands.cc
+// image_commands.cc
 extern const Command kImageImportCommand;
+extern const Command kImagePullCommand;
+extern const Command kImageBuildCommand;
 extern const Command kImageListCommand;
+extern const Command kImageShowCommand;
+extern const Command kImageRemoveCommand;
+extern const Command kImagePruneCommand;
 
 // tenant_commands.cc
 extern const Command kTenantListCommand;

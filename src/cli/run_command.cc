@@ -4,6 +4,7 @@
 #include "cli/console.h"
 #include "cli/download.h"
 #include "cli/fields.h"
+#include "cli/image_pull.h"
 #include "cli/interrupt.h"
 #include "cli/run_options.h"
 #include "cli/verdict.h"
@@ -71,6 +72,7 @@ Result<int> Run(const Arguments& arguments) {
   ASSIGN_OR_RETURN(Client client, Client::FromEnvironment());
   CatchInterrupts();
   ASSIGN_OR_RETURN(const LocalFiles files, OpenLocalFiles(plan));
+  RETURN_IF_ERROR(PullIfMissing(client, plan.spec.image));
   if (files.input) {
     RETURN_IF_ERROR(client.Connect());
     ASSIGN_OR_RETURN(const json::value stored,
@@ -92,7 +94,6 @@ constexpr Command kRunCommand{
     .summary = "Run a command in a fresh sandbox",
     .example = "--input . --prepare 'pip install .' --output out -- python3 -m report",
     .options = kRunOptions,
-    .least_operands = 1,
     .most_operands = SIZE_MAX,
     .operands = Operands::kCommand,
     .run = Run};

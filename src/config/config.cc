@@ -56,6 +56,10 @@ Result<std::string> AmountText(const toml::node& node) {
 }
 
 Result<> ApplySetting(const Setting& setting, const toml::node& node, Config& config) {
+  if (const toml::array* list = node.as_array(); list && setting.is_list) {
+    for (const toml::node& element : *list) RETURN_IF_ERROR(ApplySetting(setting, element, config));
+    return {};
+  }
   const Result<std::string> text = AmountText(node);
   const Result<> applied = text ? setting.apply(config, *text) : Failure(text.error());
   if (!applied) return Within(setting.name, applied.error());

@@ -10,6 +10,7 @@
 
 #include "base/result.h"
 #include "config/egress_config.h"
+#include "config/images_config.h"
 #include "config/tenant_policy.h"
 #include "model/units.h"
 
@@ -67,6 +68,8 @@ struct Config {
   // Both or neither. A relative path in the file counts from its folder.
   std::string tls_cert;
   std::string tls_key;
+
+  ImagesConfig images;
 
   // [runtime.NAME]
   ClassConfig container;

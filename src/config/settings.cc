@@ -5,6 +5,7 @@
 
 #include "base/escape.h"
 #include "model/limits.h"
+#include "oci/reference.h"
 
 namespace bulkhead {
 namespace {
@@ -71,6 +72,11 @@ Result<std::optional<std::chrono::milliseconds>> SpanOrNever(std::string_view te
   return Fail(Code::kInvalid, R"({}; "never" keeps everything)", span.error().message);
 }
 
+Result<> AddPlainHttp(Config& config, std::string_view text) {
+  ASSIGN_OR_RETURN(config.images.plain_http.emplace_back(), oci::ParseRegistry(text));
+  return {};
+}
+
 // To add a key: a field in Config, a row here, and a row in docs/configuration.md.
 constexpr auto kSettings = std::to_array<Setting>({
     {"capacity.cpus", Set<&Config::capacity_millicpus, ParseCpus>},
@@ -84,6 +90,11 @@ constexpr auto kSettings = std::to_array<Setting>({
     {"storage.max_input_files", Set<&Config::max_input_files, CountBetween<1, 10'000'000>>},
     {"storage.retention", Set<&Config::retention, SpanOrNever>},
     {"storage.audit_retention", Set<&Config::audit_retention, SpanOrNever>},
+    {"images.pull_on_first_use", SetIn<&Config::images, &ImagesConfig::pull_on_first_use, Switch>},
+    {"images.plain_http", AddPlainHttp, true},
+    {"images.auth_file", SetIn<&Config::images, &ImagesConfig::auth_file, AbsolutePath>},
+    {"images.ca_file", SetIn<&Config::images, &ImagesConfig::ca_file, AbsolutePath>},
+    {"images.proxy", SetIn<&Config::images, &ImagesConfig::proxy, Line>},
     {"server.idle_exit", Set<&Config::idle_exit, ParseTimeout>},
     {"server.stop_timeout", Set<&Config::stop_timeout, ParseTimeout>},
     {"server.drain_timeout", Set<&Config::drain_timeout, ParseDuration>},

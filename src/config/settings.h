@@ -12,6 +12,7 @@ struct Setting {
   std::string_view name;  // With its section: "storage.layer_cache".
   // `text` is a string's content or a number's digits. The error need not name the key.
   Result<> (*apply)(Config& config, std::string_view text);
+  bool is_list = false;  // It takes an array too, and `apply` gets each element.
 };
 
 std::span<const Setting> Settings();

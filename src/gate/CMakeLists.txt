@@ -2,7 +2,7 @@ bulkhead_library(gate
   regular_file.cc tree_mirror.cc tree_walk.cc
   artifacts/importer.cc artifacts/survey.cc
   input/snapshot.cc
-  layers/capture.cc layers/packing.cc
+  layers/capture.cc layers/flatten.cc layers/packing.cc
   logs/collector.cc logs/log_file.cc logs/rate_limit.cc logs/reader.cc logs/tail.cc
   LINKS base model store)
 

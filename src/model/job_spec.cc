@@ -214,7 +214,8 @@ bool IsDigest(std::string_view text) {
 }
 
 Result<> Validate(const JobSpec& spec) {
-  if (spec.command.empty() || spec.command[0].empty()) {
+  // An image may have a command of its own.
+  if (spec.command.empty() ? spec.image.empty() : spec.command[0].empty()) {
     return Fail(Code::kInvalid, "command is required, and starts with the program to run");
   }
   RETURN_IF_ERROR(CheckList("command", spec.command, kMaxArguments, kMaxArgumentBytes));

@@ -3,6 +3,9 @@ bulkhead_library(service
   capacity.cc
   dependency_step.cc
   execution.cc
+  image_build.cc
+  image_download.cc
+  image_pull.cc
   images.cc
   input_variants.cc
   inputs.cc
@@ -23,6 +26,7 @@ bulkhead_library(service
   log_relay.cc
   sandbox_run.cc
   service.cc
+  stored_image.cc
   tenant_admin.cc
   tenants.cc
   tokens.cc

@@ -71,6 +71,7 @@ Task<Verdict> Execution::RunStages() {
     job_.result.timings.prepare = Milliseconds(Clock::now() - since);
     if (!prepared) co_return Verdict{Outcome::kError, prepared.error()};
     if (prepared->outcome != Outcome::kSucceeded) co_return *prepared;
+    if (job_.on_prepared) job_.on_prepared(layer_, job_.rootfs);
   }
 
   RunPlan plan{.timeout = spec.limits.timeout,

@@ -79,16 +79,17 @@ Result<BuildOrder> ParseBuildOrder(const json::value& body) {
 ImageBuild::~ImageBuild() {
   if (!job_) return;
   job_->on_prepared = nullptr;
-  jobs_.Cancel(*job_);
+  jobs_.Cancel(*job_, actor_);
 }
 
 Task<Result<JobId>> ImageBuild::Start(TenantId tenant, BuildOrder order) {
   order_ = std::move(order);
   CO_ASSIGN_OR_RETURN(base_, co_await images_.Resolve(order_.from, "0", /*allow_root=*/true));
   CO_ASSIGN_OR_RETURN(const json::object body, JobFor(order_, base_->config));
-  CO_ASSIGN_OR_RETURN(job_,
-                      co_await jobs_.Submit(
-                          {.tenant = std::move(tenant), .body = JsonText(body), .attached = true}));
+  CO_ASSIGN_OR_RETURN(job_, co_await jobs_.Submit({.tenant = std::move(tenant),
+                                                   .body = JsonText(body),
+                                                   .attached = true,
+                                                   .actor = actor_}));
   // In time, since no command starts before the job is stored.
   job_->on_prepared = [this](std::shared_ptr<OwnedFolder> layer,
                              std::shared_ptr<const Rootfs> base) {
@@ -105,7 +106,7 @@ Task<Result<ImageRecord>> ImageBuild::Finish(Abandoned abandoned) {
     co_await job_->changed.Wait(Clock::now() + kAskInterval);
   }
   // The job's own command does nothing, and fails if the build has removed the shell.
-  const json::value result = ParseJson(job_->Text()).value_or(nullptr);
+  const json::value result = ParseJson(jobs_.Text(*job_)).value_or(nullptr);
   const std::string outcome = oci::TextMember(result, "outcome");
   if (!layer_ || (outcome != "succeeded" && outcome != "failed")) co_return Explain(result);
 

@@ -26,7 +26,8 @@ Result<BuildOrder> ParseBuildOrder(const json::value& body);
 
 class ImageBuild {
  public:
-  ImageBuild(Images& images, Jobs& jobs) : images_(images), jobs_(jobs) {}
+  ImageBuild(Images& images, Jobs& jobs, std::string actor)
+      : images_(images), jobs_(jobs), actor_(std::move(actor)) {}
   ImageBuild(const ImageBuild&) = delete;
   ImageBuild& operator=(const ImageBuild&) = delete;
   // Cancels the job if it is still running.
@@ -40,6 +41,7 @@ class ImageBuild {
  private:
   Images& images_;
   Jobs& jobs_;
+  std::string actor_;
   BuildOrder order_;
   Jobs::View job_;
   std::shared_ptr<OwnedFolder> layer_;

@@ -7,12 +7,35 @@
 #include "base/escape.h"
 #include "gate/egress/policy.h"
 #include "image/image_name.h"
+#include "oci/reference.h"
 
 namespace bulkhead {
 namespace {
 
 egress::Ceiling NetworkCeiling(const TenantPolicy& policy) {
   return {policy.allow, policy.prepare_allow, policy.services};
+}
+
+// A reference is matched in full and as people shorten it, so that every spelling gets one verdict.
+std::vector<std::string> SpellingsOf(const std::string& name) {
+  std::vector<std::string> spellings{name};
+  const Result<oci::Reference> reference = oci::ParseReference(name);
+  if (!reference || !oci::SuitsPullOnFirstUse(name)) return spellings;
+  const std::string full = reference->Text();
+  for (const std::string_view implied : {"", "docker.io/", "docker.io/library/"}) {
+    if (full.starts_with(implied)) spellings.push_back(full.substr(implied.size()));
+  }
+  return spellings;
+}
+
+// A glob with no slash matches no name with one, so "python*" cannot stand for another registry.
+bool Names(const TenantPolicy& policy, const std::string& name) {
+  return std::ranges::any_of(SpellingsOf(name), [&](const std::string& spelling) {
+    return std::ranges::any_of(policy.images, [&](const std::string& glob) {
+      return glob != "*" &&
+             fnmatch(glob.c_str(), spelling.c_str(), glob.contains('/') ? 0 : FNM_PATHNAME) == 0;
+    });
+  });
 }
 
 bool Chooses(const json::value& asked, std::string_view section, std::string_view field) {
@@ -95,9 +118,11 @@ Result<> ApplyDefaults(const TenantPolicy& policy, const json::value& asked, Job
 
 bool MayUseImage(const TenantPolicy& policy, const std::string& name) {
   if (name == kHostImageName) return std::ranges::count(policy.images, name) > 0;
-  return policy.images.empty() || std::ranges::any_of(policy.images, [&](const std::string& glob) {
-           return fnmatch(glob.c_str(), name.c_str(), 0) == 0;
-         });
+  return policy.images.empty() || std::ranges::count(policy.images, "*") > 0 || Names(policy, name);
+}
+
+bool MayPull(const TenantId& tenant, const TenantPolicy& policy, const std::string& name) {
+  return tenant == kLocalTenant || Names(policy, name);
 }
 
 Result<> CheckPolicy(const TenantPolicy& policy, const JobSpec& spec, const EgressConfig& network) {

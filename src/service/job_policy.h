@@ -19,5 +19,7 @@ Result<> CheckPolicy(const TenantPolicy& policy, const JobSpec& spec, const Egre
 Result<> CheckUser(const TenantPolicy& policy, uint32_t uid);
 
 bool MayUseImage(const TenantPolicy& policy, const std::string& name);
+// A lone * is not enough, or a tenant could have the daemon dial any host and fill the disk.
+bool MayPull(const TenantId& tenant, const TenantPolicy& policy, const std::string& name);
 
 }  // namespace bulkhead

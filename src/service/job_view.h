@@ -12,6 +12,9 @@
 
 namespace bulkhead {
 
+class OwnedFolder;
+struct Rootfs;
+
 // Leads a client's bytes to the command's standard input.
 struct StdinRoute {
   bool offered = false;  // The job asked for it.
@@ -31,6 +34,8 @@ struct JobView {
   // The present generation's. Null for a stored job.
   std::shared_ptr<JobLog> log;
   StdinRoute stdin_route;
+  // For an image build: gets the dependency layer once it is made, and what it lies over.
+  std::function<void(std::shared_ptr<OwnedFolder>, std::shared_ptr<const Rootfs>)> on_prepared;
   // The daemon is shutting down, and leaves the job to the next.
   bool abandoned = false;
   // Notified when any of the above changes, the log's content included.

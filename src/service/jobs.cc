@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "gate/logs/reader.h"
 #include "image/image_name.h"
+#include "image/job_defaults.h"
 #include "service/job_journal.h"
 #include "service/job_policy.h"
 #include "service/job_record.h"
@@ -59,8 +60,19 @@ Task<Result<>> Jobs::Equip(Job& job, std::string pinned_digest) {
   if (!spec.input.empty()) {
     CO_ASSIGN_OR_RETURN(job.input, inputs_.Use(job.result.tenant, spec.input));
   }
+  const Policy policy =
+      site_.tenants.PolicyOf(job.result.tenant).value_or(std::make_shared<TenantPolicy>());
+  const bool may_pull = MayPull(job.result.tenant, *policy, spec.image) && runner_.CheckOpen();
+  if (pinned_digest.empty() && !may_pull && images_.PullsOnFirstUse(spec.image) &&
+      !images_.Describe(spec.image)) {
+    CO_RETURN_IF_ERROR(runner_.CheckOpen());
+    co_return Fail(Code::kNotFound,
+                   "there is no image {}, and the tenant's images do not name it to be pulled",
+                   Quoted(spec.image));
+  }
   CO_ASSIGN_OR_RETURN(job.rootfs,
-                      co_await images_.Resolve(spec.image, spec.user, std::move(pinned_digest)));
+                      co_await images_.Resolve(spec.image, spec.user, policy->allow_root,
+                                               std::move(pinned_digest)));
   job.image_digest = job.rootfs->digest;
   co_return Result<>();
 }
@@ -128,6 +140,8 @@ Task<Result<Jobs::View>> Jobs::Submit(Submission submission) {
   if (!view) {
     CO_RETURN_IF_ERROR(runner_.CheckRoom(*job));
     CO_RETURN_IF_ERROR(equipped);
+    CO_RETURN_IF_ERROR(ApplyImageDefaults(job->rootfs->config, job->rootfs->account, job->spec));
+    job->result.command = job->spec.command;
     job->Note(AuditEvent::kAccepted, std::move(submission.actor),
               fmt::format("{}, {} queue", Name(job->runtime()), Name(job->spec.queue)));
     CO_RETURN_IF_ERROR(runner_.Accept(job));
