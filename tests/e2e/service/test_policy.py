@@ -145,3 +145,28 @@ def test_an_operators_token_manages_tenants(new_server):
     tenant.api.request("POST", "/v1/tokens", {"operator": True}).assert_error(403, "forbidden")
     mixed = {"tenant": "a", "operator": True}
     operator.api.request("POST", "/v1/tokens", mixed).assert_error(400, "invalid")
+
+
+def test_a_tenant_asks_the_gateway_for_no_more_than_its_policy(new_server):
+    config = {"services.billing.url": "https://billing.test", "services.payroll.url": "https://pay.test"}
+    most = {"allow": ["*.example.test"], "prepare_allow": ["pypi"], "services": ["billing"]}
+    server = new_server(config, acme=most, plain={})
+    acme, plain = server.tenant("acme"), server.tenant("plain")
+    within = [
+        {"allow": ["api.example.test"]},
+        {"services": ["billing"]},
+        {"prepare": {"command": "true", "allow": ["pypi"]}},
+    ]
+    for fields in within:
+        acme.offer(**fields).ok()
+        plain.offer(**fields).assert_error(403, "forbidden")
+    for fields in [
+        {"allow": ["*"]},
+        {"allow": ["api.example.test:22"]},
+        {"allow": ["pypi"]},
+        {"services": ["payroll"]},
+        {"prepare": {"command": "true", "allow": ["npm"]}},
+    ]:
+        acme.offer(**fields).assert_error(403, "forbidden")
+    refused = server.api.request("PUT", "/v1/tenants/new", {"services": ["absent"]})
+    refused.assert_error(400, "invalid", "absent")
