@@ -44,6 +44,38 @@ TEST(LifecycleTest, PublishesAfterATimeoutOnlyWhenAsked) {
   EXPECT_EQ(always.Apply(L::Imported{1, {}}), (Actions{{kRelease}, Published(kTimedOut, true)}));
 }
 
+TEST(LifecycleTest, OnlyAQueuedJobIsDropped) {
+  Lifecycle queued({.retries = 1});
+  EXPECT_EQ(queued.Apply(L::Dropped{kTimedOut}), (Actions{{kDequeue}, Discarded(kTimedOut)}));
+  EXPECT_EQ(queued.Apply(L::Admitted{}), Actions{});
+
+  Lifecycle retried = After({.retries = 1}, {L::Admitted{}});
+  EXPECT_EQ(retried.Apply(L::Dropped{kError}), Actions{});
+  EXPECT_EQ(retried.Apply(L::Ended{1, kLost}), (Actions{{kStop}}));
+  EXPECT_EQ(retried.Apply(L::Dropped{kError}), Actions{});
+  EXPECT_FALSE(retried.Apply(L::StopConfirmed{1}).empty());
+  EXPECT_EQ(retried.Apply(L::Dropped{kError}), (Actions{{kDequeue}, Discarded(kError)}));
+}
+
+TEST(LifecycleTest, AReleasedJobIsNeitherPublishedNorRetried) {
+  Lifecycle job =
+      After({.retries = 1}, {L::Admitted{}, L::Ended{1, kSucceeded}, L::StopOverdue{1}});
+  EXPECT_EQ(job.Apply(L::Released{}), (Actions{{kRelease}, Discarded(kLost)}));
+  EXPECT_EQ(job.Apply(L::StopConfirmed{1}), Actions{});
+
+  Lifecycle cancelled = After({}, {L::Admitted{}, L::Cancelled{}, L::StopOverdue{1}});
+  EXPECT_EQ(cancelled.Apply(L::Released{}), (Actions{{kRelease}, Discarded(kCancelled)}));
+}
+
+TEST(LifecycleTest, OnlyAQuarantinedJobIsReleased) {
+  EXPECT_EQ(After({}, {}).Apply(L::Released{}), Actions{});
+  EXPECT_EQ(After({}, {L::Admitted{}}).Apply(L::Released{}), Actions{});
+  EXPECT_EQ(After({}, {L::Admitted{}, L::Cancelled{}}).Apply(L::Released{}), Actions{});
+  Lifecycle importing =
+      After({}, {L::Admitted{}, L::Ended{1, kFailed}, L::StopOverdue{1}, L::StopConfirmed{1}});
+  EXPECT_EQ(importing.Apply(L::Released{}), Actions{});
+}
+
 TEST(LifecycleTest, AFailedImportReplacesTheOutcome) {
   Lifecycle job = After({}, {L::Admitted{}, L::Ended{1, kSucceeded}, L::StopConfirmed{1}});
   EXPECT_EQ(job.Apply(L::Imported{1, kOutputLimit}),

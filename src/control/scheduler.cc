@@ -7,10 +7,37 @@ namespace {
 
 // How many tenants are looked at for a job that fits, which bounds the cost of a decision.
 constexpr int kLookAhead = 16;
+// A tenant that is further ahead than this, in seconds of the whole host, is shown no patience.
+// Small jobs would otherwise keep every gap that they leave, whatever the weights.
+constexpr double kMostLead = 1;
 constexpr Resources kAnyDisk{.disk = kUnlimited};
 constexpr Clock::time_point kNever = Clock::time_point::max();
 
 double Seconds(Clock::duration span) { return std::chrono::duration<double>(span).count(); }
+
+// The ledger as it will be once some of the running jobs have ended.
+class Forecast {
+ public:
+  explicit Forecast(const Ledger& ledger) : ledger_(ledger) {}
+
+  void End(const Holding& holding, Queue queue, const Resources& demand) {
+    Holding copy = holding;
+    // How much else the tenant holds matters only beside a guarantee.
+    const bool matters = holding.quota.guaranteed != Resources{};
+    ledger_.Give(matters ? holdings_.try_emplace(&holding, copy).first->second : copy, queue,
+                 demand);
+  }
+
+  bool Fits(const Holding& holding, Queue queue, const Resources& demand) const {
+    const auto found = holdings_.find(&holding);
+    return ledger_.Shortfall(found == holdings_.end() ? holding : found->second, queue, demand) ==
+           Resources{};
+  }
+
+ private:
+  Ledger ledger_;
+  std::map<const Holding*, Holding> holdings_;
+};
 
 Waiting Describe(Obstacle obstacle, const Quota& quota) {
   switch (obstacle) {
@@ -155,19 +182,32 @@ void Scheduler::Charge(Tenant& tenant) const {
 // frees all at once is split at once.
 void Scheduler::Rerank(Tenant& tenant) {
   Charge(tenant);
-  // Nobody saves up a claim by not waiting.
-  if (!tenant.lanes[0].rank && !tenant.lanes[1].rank) tenant.served = std::max(tenant.served, par_);
+  const bool was_waiting = tenant.lanes[0].rank || tenant.lanes[1].rank;
+  if (was_waiting || (tenant.lanes[0].jobs.empty() && tenant.lanes[1].jobs.empty()))
+    tenant.owed = 0;
   const Holding& holding = tenant.holding;
-  const double tag = tenant.served + ledger_.WeightedShare(holding) * tenant.typical_seconds;
+  const double ahead = ledger_.WeightedShare(holding) * tenant.typical_seconds;
   for (const Queue queue : {Queue::kInteractive, Queue::kBatch}) {
     Lane& lane = tenant.lanes[std::to_underlying(queue)];
     Ranks& ranks = ranks_[std::to_underlying(queue)];
     if (lane.rank) ranks.erase(*std::exchange(lane.rank, std::nullopt));
     if (lane.jobs.empty()) continue;
     const Resources& demand = lane.jobs.front()->demand;
-    if (ledger_.OwnObstacle(holding, queue, demand) != Obstacle::kNone) continue;
+    const Obstacle own = ledger_.OwnObstacle(holding, queue, demand);
+    if (own != Obstacle::kNone && (own != Obstacle::kOwnJobs || !was_waiting)) continue;
+    const auto leader = ranks.lower_bound({.beyond_guarantee = true});
+    // Other tenants' use of the other queue may have left this one's leader far below par.
+    const double level = leader == ranks.end() ? par_ : std::min(par_, leader->tenant->served);
+    if (own == Obstacle::kOwnJobs) {
+      // Filling the host for a moment does not forfeit what it is owed.
+      tenant.owed = leader == ranks.end() ? 0 : std::max(level - tenant.served, 0.0);
+      continue;
+    }
+    // Nobody saves up a claim by not waiting.
+    if (!was_waiting && !tenant.lanes[0].rank)
+      tenant.served = std::max(tenant.served, level - tenant.owed);
     const bool beyond = !(holding.used + demand).FitsIn(holding.quota.guaranteed + kAnyDisk);
-    lane.rank = ranks.insert({beyond, tag, tenant.turn, &tenant});
+    lane.rank = ranks.insert({beyond, tenant.served + ahead, tenant.turn, &tenant});
   }
 }
 
@@ -188,10 +228,10 @@ Obstacle Scheduler::SharedObstacle(const Entry& entry) const {
 
 // When the running jobs' timeouts will have made room for it.
 Clock::time_point Scheduler::LatestStart(const Entry& blocked) const {
-  Resources missing = ledger_.Shortfall(blocked.tenant->holding, blocked.queue, blocked.demand);
+  Forecast forecast(ledger_);
   for (const auto& [end, entry] : ends_) {
-    missing = missing - entry->demand;
-    if (missing == Resources{}) return end;
+    forecast.End(entry->tenant->holding, entry->queue, entry->demand);
+    if (forecast.Fits(blocked.tenant->holding, blocked.queue, blocked.demand)) return end;
   }
   return kNever;
 }
@@ -202,7 +242,9 @@ bool Scheduler::MayPass(const Entry& entry, const Entry& blocked, Clock::time_po
       (ledger_.FitsHeadroom(entry.demand) || SharedObstacle(blocked) == Obstacle::kHeadroom)) {
     return true;
   }
-  if (now - LaneOf(blocked).passed_at.value_or(now) < kPatience) return true;
+  const double lead =
+      (entry.tenant->served - blocked.tenant->served) * entry.tenant->holding.quota.weight;
+  if (lead < kMostLead && now - LaneOf(blocked).passed_at.value_or(now) < kPatience) return true;
   return entry.longest <= LatestStart(blocked) - now;
 }
 
@@ -213,11 +255,23 @@ std::optional<JobId> Scheduler::AdmitNext(Clock::time_point now) {
   std::array<int, 2> looks_left{kLookAhead, kLookAhead};
   std::array<const Entry*, 2> blocked{};  // Each queue's first job that does not fit.
   const auto open = [&](size_t i) { return looks_left[i] > 0 && next[i] != ranks_[i].end(); };
+  std::optional<Forecast> only_stuck;
+  if (ends_.contains(kNever)) {
+    only_stuck.emplace(ledger_);
+    for (const auto& [end, entry] : ends_) {
+      if (end != kNever) only_stuck->End(entry->tenant->holding, entry->queue, entry->demand);
+    }
+  }
   while (open(0) || open(1)) {
     const size_t i = !open(0) || (open(1) && *next[1] < *next[0]) ? 1 : 0;
     const Rank rank = *next[i]++;
-    --looks_left[i];
     Entry& entry = *rank.tenant->lanes[i].jobs.front();
+    // A job that needs a stuck one to end is as good as not waiting.
+    if (only_stuck && !only_stuck->Fits(rank.tenant->holding, entry.queue, entry.demand)) {
+      rank.tenant->served = std::max(rank.tenant->served, par_);
+      continue;
+    }
+    --looks_left[i];
     if (SharedObstacle(entry) != Obstacle::kNone) {
       if (blocked[i] == nullptr) blocked[i] = &entry;
       continue;

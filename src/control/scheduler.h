@@ -29,7 +29,7 @@ struct Bid {
 // tenants.
 class Scheduler {
  public:
-  // For how long other jobs may go ahead of one that does not fit yet, whatever that costs it.
+  // For how long other jobs may go ahead of one that does not fit yet, though that delays it.
   static constexpr Clock::duration kPatience = std::chrono::seconds(2);
 
   explicit Scheduler(Capacity capacity) : ledger_(capacity) {}
@@ -93,6 +93,7 @@ class Scheduler {
     std::array<Lane, 2> lanes;
     double served = 0;      // Its weighted share, summed over the seconds in which somebody waited.
     double charged_to = 0;  // The reading of `contended_seconds_` up to which that is.
+    double owed = 0;        // How far it was behind its rivals when its own jobs got in its way.
     double typical_seconds = 1;
     uint64_t turn = 0;  // When it last got a job started.
   };
