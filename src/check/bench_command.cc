@@ -33,6 +33,11 @@ constexpr Scenario kScenarios[] = {
     {"gvisor", "running /bin/true under gVisor, whole calls", MeasureGvisor},
     {"microvm", "running /bin/true in a microVM, whole calls", MeasureMicrovm},
     {"cache", "running examples/reconcile, whole calls", MeasureCache},
+    {"queue", "waiting in the queue behind another tenant's builds", MeasureQueue},
+    {"shares", "two tenants of equal weight saturate the host", MeasureShares},
+    {"decisions", "scheduling a long queue, and a tenth of it", MeasureDecisions},
+    {"throughput", "running /bin/true over HTTP, as often as possible", MeasureThroughput},
+    {"crashes", "killing the daemon under load", MeasureCrashes},
     {"egress", "downloading through the gateway, from loopback", MeasureEgress},
     {"logs", "a job writes 2 GiB of logs", MeasureLogs},
     {"artifacts", "a job writes 1 GiB of artifacts", MeasureArtifacts},
@@ -113,7 +118,7 @@ Result<int> Bench(const cli::Arguments& arguments) {
 
 constexpr cli::Option kBenchOptions[] = {
     {"runs", "N", "Timed calls of each contender (default: 50; fewer of slow ones)"},
-    {"only", "NAME", "start, gvisor, microvm, cache, egress, logs or artifacts (default: all)",
+    {"only", "NAME", "A scenario, such as start, cache, queue or throughput (default: all)",
      cli::Use::kRepeated},
     cli::kJsonOption};
 

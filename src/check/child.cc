@@ -110,6 +110,12 @@ void Child::Stop() {
   Reap();
 }
 
+std::string Child::FirstWords() const {
+  std::string head(64 * kKiB, '\0');
+  head.resize(ReadAt(errors_, head, 0).value_or(0));
+  return head;
+}
+
 std::string Child::LastWords() const {
   std::array<char, 2048> tail;
   const Result<struct stat> info = Stat(errors_);

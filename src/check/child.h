@@ -35,6 +35,8 @@ class Child {
   // status. An interrupt fails the wait if `interrupts` is open.
   Result<Clock::time_point> Finish(const Fd& interrupts);
   void Stop();
+  // The beginning of its standard error, not escaped.
+  std::string FirstWords() const;
   // The last line of its standard error, escaped.
   std::string LastWords() const;
 

@@ -33,6 +33,7 @@ void Series::AddPhasesOf(const json::value& job_result) {
 
 std::optional<bool> Verdict::Met() const {
   if (!value) return std::nullopt;
+  if (kind == Kind::kAtMost) return *value <= target;
   return kind == Kind::kAtLeastTimes ? *value >= target : *value < target;
 }
 

@@ -41,12 +41,13 @@ struct SpeedTarget {
 };
 
 struct Verdict {
-  enum class Kind : uint8_t { kAtLeastTimes, kUnderMiB, kUnderMs };
+  enum class Kind : uint8_t { kAtLeastTimes, kUnderMiB, kUnder, kAtMost };
 
   std::string name;
   Kind kind = Kind::kAtLeastTimes;
   double target = 0;
   std::optional<double> value;  // Absent if something that it needs was not measured.
+  std::string_view unit;        // For kUnder and kAtMost.
 
   std::optional<bool> Met() const;
 };

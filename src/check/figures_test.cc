@@ -61,5 +61,12 @@ TEST(ReportTest, NeverRoundsAMissUpToItsTarget) {
   EXPECT_THAT(text, HasSubstr("MISSED"));
 }
 
+TEST(VerdictTest, AtMostIncludesTheTargetAndUnderDoesNot) {
+  EXPECT_EQ((Verdict{"", Verdict::Kind::kAtMost, 0, 0}).Met(), true);
+  EXPECT_EQ((Verdict{"", Verdict::Kind::kAtMost, 0, 1}).Met(), false);
+  EXPECT_EQ((Verdict{"", Verdict::Kind::kUnder, 10, 9.9}).Met(), true);
+  EXPECT_EQ((Verdict{"", Verdict::Kind::kUnder, 10, 10}).Met(), false);
+}
+
 }  // namespace
 }  // namespace bulkhead::check

@@ -107,9 +107,9 @@ Result<PeerCalls> SetUpBubblewrap(const Workspace& /*workspace*/) {
   return PeerCalls{.run = {command}};
 }
 
-Result<PeerCalls> SetUpRunc(const Workspace& workspace) {
+Result<PeerCalls> SetUpRunc(const Workspace& workspace, const std::string& name) {
   ASSIGN_OR_RETURN(const std::string program, FindProgram("runc"));
-  return SetUpBundle(workspace, "runc", {program});
+  return SetUpBundle(workspace, name, {program});
 }
 
 // runsc ignores the bundle's list of system calls, which a gvisor job does not get either.

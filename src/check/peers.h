@@ -17,8 +17,9 @@ struct PeerCalls {
 // Every namespace, and neither limits nor a seccomp filter.
 Result<PeerCalls> SetUpBubblewrap(const Workspace& workspace);
 
-// Bulkhead's default memory, CPU and process limits, and its list of system calls.
-Result<PeerCalls> SetUpRunc(const Workspace& workspace);
+// Bulkhead's default memory, CPU and process limits, and its list of system calls. Those that run
+// at the same time need different names.
+Result<PeerCalls> SetUpRunc(const Workspace& workspace, const std::string& name = "runc");
 
 // Those limits too, and no network. `settings` is the `runtime_settings` of a gvisor job's record.
 Result<PeerCalls> SetUpRunsc(const Workspace& workspace, const std::string& program,

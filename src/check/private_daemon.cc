@@ -2,11 +2,10 @@
 
 #include "base/ids.h"
 #include "base/self.h"
-#include "base/text.h"
 #include "check/interrupts.h"
+#include "check/process_usage.h"
 #include "cli/daemon_start.h"
 #include "cli/fields.h"
-#include "cli/text.h"
 #include "model/units.h"
 
 namespace bulkhead::check {
@@ -76,16 +75,7 @@ Result<std::vector<json::value>> PrivateDaemon::LatestResults(size_t count) {
 
 Result<uint64_t> PrivateDaemon::PeakResidentBytes() {
   RETURN_IF_ERROR(RequireAlive());
-  ASSIGN_OR_RETURN(const std::string status,
-                   ReadPath(fmt::format("/proc/{}/status", process_.pid()), kMiB));
-  constexpr std::string_view kLabel = "VmHWM:";
-  for (const std::string_view line : Split(status, '\n')) {
-    if (!line.starts_with(kLabel)) continue;
-    const std::string_view amount = cli::Trimmed(line.substr(kLabel.size()));
-    ASSIGN_OR_RETURN(const uint64_t kibibytes, ParseCount(amount.substr(0, amount.find(' '))));
-    return kibibytes * kKiB;
-  }
-  return Fail(Code::kUnavailable, "the kernel does not report the daemon's peak memory");
+  return MemoryBytesOf(process_.pid(), "VmHWM:");
 }
 
 Result<> PrivateDaemon::RequireAlive() {

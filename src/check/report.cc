@@ -9,12 +9,29 @@ namespace {
 
 double ToMicrosecond(double milliseconds) { return std::round(milliseconds * 1000) / 1000; }
 
-// Down, so that the figure shown is on the same side of its target as the one that was judged.
-double Shown(double value) { return std::floor(value * 100) / 100; }
-
-std::string_view Unit(const Verdict& verdict) {
-  return verdict.kind == Verdict::Kind::kUnderMs ? "ms" : "MiB";
+// Rounded so that the figure shown is on the same side of its target as the one that was judged.
+double Shown(const Verdict& verdict) {
+  const double hundredths = *verdict.value * 100;
+  return (verdict.kind == Verdict::Kind::kAtMost ? std::ceil(hundredths) : std::floor(hundredths)) /
+         100;
 }
+
+struct Wording {
+  std::string_view bound;
+  std::string_view json_bound;
+  std::string_view unit;
+  std::string_view json_unit;
+};
+
+Wording WordingOf(const Verdict& verdict) {
+  using enum Verdict::Kind;
+  if (verdict.kind == kAtLeastTimes) return {"at least", "at_least", "times as fast", "times"};
+  if (verdict.kind == kAtMost) return {"at most", "at_most", verdict.unit, verdict.unit};
+  const std::string_view unit = verdict.kind == kUnderMiB ? "MiB" : verdict.unit;
+  return {"under", "under", unit, unit};
+}
+
+
 
 std::string Cell(double milliseconds) { return fmt::format("{:.2f}", milliseconds); }
 
@@ -47,15 +64,13 @@ cli::Table PhasesTable(const std::vector<Series>& all) {
 cli::Table VerdictsTable(const std::vector<Verdict>& verdicts) {
   cli::Table table{{"", "FIGURE", "MEASURED", "TARGET"}};
   for (const Verdict& verdict : verdicts) {
-    const bool is_ratio = verdict.kind == Verdict::Kind::kAtLeastTimes;
-    std::string target = fmt::format("{} {}", is_ratio ? "at least" : "under", verdict.target);
+    const Wording wording = WordingOf(verdict);
+    std::string target = fmt::format("{} {}", wording.bound, verdict.target);
     if (!verdict.value) {
       table.push_back({"", verdict.name, "-", std::move(target), "not measured"});
       continue;
     }
-    table.push_back({"", verdict.name,
-                     fmt::format("{:.2f} {}", Shown(*verdict.value),
-                                 is_ratio ? "times as fast" : Unit(verdict)),
+    table.push_back({"", verdict.name, fmt::format("{:.2f} {}", Shown(verdict), wording.unit),
                      std::move(target), *verdict.Met() ? "met" : "MISSED"});
   }
   return table;
@@ -85,12 +100,12 @@ json::object SeriesJson(const Series& series) {
 }
 
 json::object VerdictJson(const Verdict& verdict) {
-  const bool is_ratio = verdict.kind == Verdict::Kind::kAtLeastTimes;
+  const Wording wording = WordingOf(verdict);
   json::object object;
   object["name"] = verdict.name;
-  object["value"] = verdict.value ? json::value(Shown(*verdict.value)) : json::value();
-  object["unit"] = is_ratio ? "times" : Unit(verdict);
-  object[is_ratio ? "at_least" : "under"] = verdict.target;
+  object["value"] = verdict.value ? json::value(Shown(verdict)) : json::value();
+  object["unit"] = wording.json_unit;
+  object[wording.json_bound] = verdict.target;
   object["met"] = verdict.value ? json::value(*verdict.Met()) : json::value();
   return object;
 }

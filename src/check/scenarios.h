@@ -19,6 +19,12 @@ Result<Findings> MeasureCache(const Workspace& workspace, size_t runs);
 Result<Findings> MeasureEgress(const Workspace& workspace, size_t runs);
 // image_scenario.cc
 Result<Findings> MeasureImages(const Workspace& workspace, size_t runs);
+// fairness_scenarios.cc, then a file each. Their sizes are multiples of `runs`.
+Result<Findings> MeasureQueue(const Workspace& workspace, size_t runs);
+Result<Findings> MeasureShares(const Workspace& workspace, size_t runs);
+Result<Findings> MeasureDecisions(const Workspace& workspace, size_t runs);
+Result<Findings> MeasureThroughput(const Workspace& workspace, size_t runs);
+Result<Findings> MeasureCrashes(const Workspace& workspace, size_t runs);
 
 // memory_scenarios.cc. A peak needs only one run.
 Result<Findings> MeasureLogs(const Workspace& workspace, size_t runs);

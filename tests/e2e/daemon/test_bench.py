@@ -119,6 +119,67 @@ def test_cache_prints_tables_and_ignores_the_callers_server(bench, tmp_path):
         assert words in text
 
 
+def figures_of(scenario):
+    """The targets' values in order, once each is seen to be judged by its own bound."""
+    for target in scenario["targets"]:
+        if "at_most" in target:
+            assert target["met"] == (target["value"] <= target["at_most"])
+        elif "under" in target:
+            assert target["met"] == (target["value"] < target["under"])
+    return [target["value"] for target in scenario["targets"]]
+
+
+def test_queue_sets_the_real_wait_beside_arrival_order(bench):
+    queue = bench.scenario("queue", 1)
+    assert queue["conditions"] == {"builds": "10", "batch_jobs": "1"}
+    waits = queue["contenders"]
+    assert waits.pop("interactive")["runs"] == 10
+    assert {name: wait["median_ms"] for name, wait in waits.items()} == {
+        "simulated interactive": 0,
+        "simulated same queue": 30_000,
+        "simulated arrival order": 150_000,
+    }
+    _, overtaken = figures_of(queue)
+    assert overtaken == 0
+
+
+def test_shares_compares_what_the_tenants_held(bench):
+    shares = bench.scenario("shares", 1)
+    less, more = sorted(
+        float(shares["conditions"][f"{tenant}_percent_of_capacity"]) for tenant in ("short", "long")
+    )
+    assert less > 0
+    assert figures_of(shares) == [pytest.approx(100 * (more - less) / more, abs=0.5)]
+
+
+def test_decisions_compares_a_queue_with_a_tenth_of_it(bench):
+    decisions = bench.scenario("decisions", 2)
+    assert decisions["conditions"].items() >= {("jobs", "4000"), ("tenants", "400")}
+    whole, tenth = (decisions["contenders"][name]["median_ms"] for name in ("whole", "tenth"))
+    assert figures_of(decisions) == [pytest.approx(whole / tenth, abs=0.02)]
+
+
+def test_throughput_races_runc_and_watches_the_daemon(bench):
+    throughput = bench.scenario("throughput", 1)
+    assert not throughput["contenders"], "runc was not measured"
+    seen = {name: float(value) for name, value in throughput["conditions"].items()}
+    assert seen["jobs"] == 24
+    assert min(seen.values()) > 0
+    assert figures_of(throughput) == [
+        pytest.approx(seen["bulkhead_per_second"] / seen["runc_per_second"], rel=0.01, abs=0.02),
+        pytest.approx(100 * seen["late_resident_kib"] / seen["early_resident_kib"] - 100, abs=0.02),
+        seen["late_descriptors"] - seen["early_descriptors"],
+    ]
+
+
+def test_crashes_lose_and_leak_nothing(bench):
+    crashes = bench.scenario("crashes", 1)
+    assert figures_of(crashes) == [0, 0], crashes
+    seen = {name: int(value) for name, value in crashes["conditions"].items()}
+    assert seen["kills"] == 4
+    assert seen["acknowledged"] == seen["succeeded"] + seen["interrupted"] > 0
+
+
 def test_an_interrupt_stops_the_daemons(bench):
     process = bench.spawn("--only", "start", "--runs", "1000")
     try:
