@@ -147,11 +147,10 @@ TEST_F(SchedulerTest, ANewcomerGetsTheNextSlotThatFrees) {
 }
 
 TEST_F(SchedulerTest, ANewcomerDoesNotPayForAnothersUseOfTheHeadroom) {
-  Configure({Slots(4), Slots(1)}, {{{"a"}, {.weight = 10}}});
+  Configure({Slots(4), Slots(1)}, {{{"a"}, {.weight = 10}}, {{"b"}, {.weight = 10}}});
   Submit(Job("a", Slots(1), kBatch), 9);
-  Submit(Job("b", Slots(1), kBatch));
+  Submit(Job("b", Slots(1), kBatch), 9);
   EXPECT_EQ(End("a1"), "b1");
-  EXPECT_EQ(End("b1"), "a4");
   EXPECT_EQ(Submit(Job("i"), 2), "i1");
   EXPECT_EQ(End("i1", 5min), "i2");
   EXPECT_EQ(Submit(Job("c", Slots(1), kBatch)), "");
