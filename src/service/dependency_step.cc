@@ -44,8 +44,7 @@ std::vector<std::string> CommandOf(const PrepareSpec& prepare) {
 
 Task<Result<Verdict>> Execution::Prepare(const PrepareSpec& prepare) {
   CO_ASSIGN_OR_RETURN(const std::string input_digest, co_await DigestSelection(prepare));
-  const auto network = std::make_shared<const egress::Policy>(
-      egress::Policy::ForDependencyStep(job_.spec, site_.config.egress));
+  const auto network = NetworkPolicyOf(site_, job_, /*is_dependency_step=*/true);
   const LayerKey key{job_.result.tenant, HashOf(job_, prepare, *network, input_digest)};
   // Past this, the job stops waiting for an identical step and runs its own.
   const Clock::time_point patience = Clock::now() + prepare.timeout;

@@ -6,19 +6,35 @@
 
 namespace bulkhead {
 
-JobNetwork::JobNetwork(Workers& workers, const Job& job,
-                       std::shared_ptr<const egress::Policy> policy, bool is_dependency_step,
-                       const std::shared_ptr<GuestLink>& guest)
+std::shared_ptr<const egress::Policy> NetworkPolicyOf(const Site& site, const Job& job,
+                                                      bool is_dependency_step) {
+  const EgressConfig& config = site.config.egress;
+  egress::Policy network = is_dependency_step ? egress::Policy::ForDependencyStep(job.spec, config)
+                                              : egress::Policy::ForCommands(job.spec, config);
+  // Or a tenant that may reach "*" could dial a private service, and go around its rules.
+  if (job.result.tenant != kLocalTenant && !network.offline()) {
+    const Policy policy =
+        site.tenants.PolicyOf(job.result.tenant).value_or(std::make_shared<TenantPolicy>());
+    network.LimitPrivateTo(is_dependency_step ? policy->prepare_allow : policy->allow, config);
+  }
+  return std::make_shared<egress::Policy>(std::move(network));
+}
+
+JobNetwork::JobNetwork(Site site, const Job& job, std::shared_ptr<const egress::Policy> policy,
+                       bool is_dependency_step, const std::shared_ptr<GuestLink>& guest)
     : is_dependency_step_(is_dependency_step) {
   const JobResult& result = job.result;
   if (!policy->offline()) guest->SendNetwork(policy->Opening());
   const LogRateLimit rate(policy->settings().max_rate);
   gateway_ = std::make_shared<egress::Gateway>(
-      egress::Passage{workers,
+      egress::Passage{site.workers,
                       std::move(policy),
                       {result.tenant.text, result.id.text, result.generation},
                       {job.spec.limits.max_network - result.usage.network_bytes, rate},
-                      egress::Tally(is_dependency_step)},
+                      egress::Tally(is_dependency_step),
+                      [&tenants = site.tenants, tenant = result.tenant] {
+                        return tenants.ClaimConnection(tenant);
+                      }},
       StreamHub::Link{[guest](wire::NetworkMessage said) { guest->SendNetwork(std::move(said)); },
                       [guest] { return guest->said().congested(); }});
   guest->HandleNetwork([gateway = gateway_](const auto& said) { return gateway->Receive(said); },

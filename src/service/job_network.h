@@ -12,11 +12,15 @@ namespace egress {
 class Gateway;
 }
 
+// What one of the job's sandboxes may reach, by the settings as they are now.
+std::shared_ptr<const egress::Policy> NetworkPolicyOf(const Site& site, const Job& job,
+                                                      bool is_dependency_step);
+
 // The network of one of a job's sandboxes. Its permissions end with it.
 class JobNetwork {
  public:
   // Comes before the link's SetUp.
-  JobNetwork(Workers& workers, const Job& job, std::shared_ptr<const egress::Policy> policy,
+  JobNetwork(Site site, const Job& job, std::shared_ptr<const egress::Policy> policy,
              bool is_dependency_step, const std::shared_ptr<GuestLink>& guest);
   JobNetwork(const JobNetwork&) = delete;
   JobNetwork& operator=(const JobNetwork&) = delete;

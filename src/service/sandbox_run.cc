@@ -135,12 +135,9 @@ Task<Verdict> SandboxRun::RunCommands(const RunPlan& plan, std::vector<StepResul
   const Account& account = job_.rootfs->account;
   relay_ = std::make_shared<LogRelay>(site_.workers.loop(), job_, sandbox_->guest(),
                                       job_.spec.limits.max_log_rate);
-  std::shared_ptr<const egress::Policy> policy = plan.network;
-  if (!policy) {
-    policy = std::make_shared<egress::Policy>(
-        egress::Policy::ForCommands(job_.spec, site_.config.egress));
-  }
-  network_.emplace(site_.workers, job_, policy, plan.is_dependency_step, sandbox_->guest());
+  const auto policy =
+      plan.network ? plan.network : NetworkPolicyOf(site_, job_, /*is_dependency_step=*/false);
+  network_.emplace(site_, job_, policy, plan.is_dependency_step, sandbox_->guest());
   sandbox_->guest()->SetUp({account.uid == 0, WorkdirOf(job_.spec), account.uid, account.gid},
                            [relay = relay_](const wire::Data& data) { relay->Take(data); });
   wire::Exec exec{.process = plan.is_dependency_step ? 0U : 1U,

@@ -51,4 +51,20 @@ Result<Tenants::Claim> Tenants::ClaimStorage(const TenantId& tenant, uint64_t by
   return Claim(&claimed, [bytes](uint64_t* total) { *total -= bytes; });
 }
 
+Result<Tenants::Claim> Tenants::ClaimConnection(const TenantId& tenant) {
+  constexpr uint64_t kMostOfTenant = 1024;
+  constexpr uint64_t kMost = 4096;
+  uint64_t& own = connections_[tenant];
+  if (own >= kMostOfTenant && tenant != kLocalTenant) {
+    return Fail(Code::kBusy, "the tenant's jobs have {} open together", kMostOfTenant);
+  }
+  if (all_connections_ >= kMost) return Fail(Code::kBusy, "the gateway is full");
+  ++own;
+  ++all_connections_;
+  return Claim(&own, [this](uint64_t* count) {
+    --*count;
+    --all_connections_;
+  });
+}
+
 }  // namespace bulkhead

@@ -24,7 +24,7 @@ Result<Roster> ReadRoster(const Config& config, const Records& records);
 
 class Tenants {
  public:
-  // Bytes that count as stored until it is destroyed, while their record is on its way.
+  // Counts until it is destroyed: a connection, or stored bytes whose record is on its way.
   using Claim = std::shared_ptr<const void>;
 
   explicit Tenants(const Store& store) : store_(store) {}
@@ -37,11 +37,16 @@ class Tenants {
   // kNoSpace if the tenant is at its max_stored, or `wanted` more bytes would take it past.
   Result<> CheckStorage(const TenantId& tenant, uint64_t wanted = 1) const;
   Result<Claim> ClaimStorage(const TenantId& tenant, uint64_t bytes);
+  // For one through the gateway, which costs the daemon memory and descriptors that no job has
+  // reserved. kBusy if the tenant, or all of them, have too many.
+  Result<Claim> ClaimConnection(const TenantId& tenant);
 
  private:
   const Store& store_;
   Roster roster_;
   std::map<TenantId, uint64_t> claimed_;
+  std::map<TenantId, uint64_t> connections_;
+  uint64_t all_connections_ = 0;
 };
 
 // What a file or a folder counts for beside its content, so that empty ones are bounded too.

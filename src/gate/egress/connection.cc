@@ -125,8 +125,11 @@ Task<OrRefusal<void>> Connection::CheckOpening(HostPort server) {
       from_client_[0] >= kFirstTlsRecord && from_client_[0] <= kLastTlsRecord;
   if (is_record_type && from_client_.size() < 2) std::ignore = co_await client_->Read(from_client_);
   if (!is_record_type || !from_client_.substr(1, 1).starts_with(kTlsMajorVersion)) {
-    if (server.port != 443) co_return OrRefusal<void>();
-    co_return refuse(Ruling::kMalformed, "port 443 carries only TLS");
+    if (server.port == 80)
+      co_return refuse(Ruling::kMalformed, "port 80 carries only HTTP and TLS");
+    if (server.port == 443)
+      co_return refuse(Ruling::kMalformed, "port 443 carries only TLS and HTTP");
+    co_return OrRefusal<void>();
   }
   Result<std::optional<std::string>> name = ReadServerName(from_client_);
   // Each try reads the hello from its start, so the number of tries is bounded too.

@@ -69,6 +69,18 @@ std::string_view StatusFor(Ruling ruling) {
   return ruling == Ruling::kUnreachable ? "502 Bad Gateway" : "403 Forbidden";
 }
 
+bool NamesASecret(std::string_view header) {
+  const std::string name = AsciiLower(header);
+  return std::ranges::any_of(std::array{"auth", "cookie", "key", "password", "secret", "token"},
+                             [&](const char* word) { return name.contains(word); });
+}
+
+bool IsEncoded(const Headers& headers) {
+  return std::ranges::any_of(headers.fields, [](const auto& field) {
+    return AsciiLower(field.first) == "content-encoding" && AsciiLower(field.second) != "identity";
+  });
+}
+
 // Some clients leave the port out of Host.
 bool IsFor(const Request& request, const HostPort& pinned) {
   if (request.method == "CONNECT" || request.tls) return false;
@@ -167,10 +179,14 @@ Task<Result<>> Connection::AddCredentials(Exchange& exchange) {
           fmt::format("services.{}.headers.{}", exchange.route->service, header.first),
           value.error());
     }
-    if (source.kind != HeaderSource::Kind::kText || AsciiLower(header.first) == "authorization") {
+    if (source.kind != HeaderSource::Kind::kText || NamesASecret(header.first))
       exchange.redactor.Add(*value);
-    }
     exchange.request.headers.Add(header.first, source.prefix + *value);
+  }
+  // An echo could not be found in a part of an answer.
+  if (!exchange.redactor.empty()) {
+    for (const char* name : {"range", "if-range", "request-range"})
+      exchange.request.headers.Remove(name);
   }
   co_return Result<>();
 }
@@ -254,6 +270,10 @@ Task<Result<bool>> Connection::RelayAnswer(Exchange& exchange) {
   exchange.switched = response.status == kSwitchingProtocols;
   if (exchange.switched && !exchange.wants_websocket) {
     co_return Fail(Code::kUnavailable, "it switched protocols unasked");
+  }
+  if (!exchange.redactor.empty() && IsEncoded(headers)) {
+    exchange.reuses_upstream = false;
+    co_return Fail(Code::kUnavailable, "it compressed its answer, though it was asked not to");
   }
   const Framing::Kind kind = response.framing.kind;
   const bool reusable =

@@ -38,8 +38,9 @@ Result<std::vector<IpAddress>> KeepAllowed(std::vector<IpAddress> addresses,
     return Fail(Code::kUnavailable, "its url must be https://, since its address is public");
   }
   return Fail(Code::kForbidden, "its address is not public, {}",
-              may_be_private ? "and the operator's egress.allow_private does not list it"
-                             : "and * stands for public addresses only");
+              may_be_private
+                  ? "and the operator's egress.allow_private does not list it"
+                  : "and *, in the job's list or its tenant's, stands for public addresses only");
 }
 
 Task<Result<>> AskProxyFor(Passage& passage, Upstream& proxy, HostPort target) {

@@ -15,7 +15,7 @@ Result<> Gateway::Receive(const wire::NetworkMessage& message) {
 
 void Gateway::Stop() {
   stopped_ = true;
-  for (const auto& [key, connection] : connections_) connection->Cut();
+  for (const auto& [connection, held] : connections_) connection->Cut();
 }
 
 Result<> Gateway::Accept(const wire::Connect& connect) {
@@ -33,8 +33,14 @@ Result<> Gateway::Accept(const wire::Connect& connect) {
          fmt::format("the job has {} open, which is egress.max_connections", most)});
     return {};
   }
+  Result<std::shared_ptr<const void>> place = passage_.admit ? passage_.admit() : nullptr;
+  if (!place) {
+    passage_.tally.Count(
+        {Ruling::kMaxConnections, server.value_or(HostPort{}), place.error().message});
+    return {};
+  }
   const auto connection = std::make_shared<Connection>(passage_, std::move(stream));
-  connections_[connection.get()] = connection;
+  connections_[connection.get()] = {connection, std::move(*place)};
   Spawn(passage_.workers.loop(), Serve(shared_from_this(), connection.get(), std::move(server)));
   return {};
 }

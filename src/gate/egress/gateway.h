@@ -33,7 +33,9 @@ class Gateway : public std::enable_shared_from_this<Gateway> {
 
   Passage passage_;
   StreamHub hub_;
-  std::map<Connection*, std::shared_ptr<Connection>> connections_;
+  // Each with its place among other sandboxes' connections.
+  std::map<Connection*, std::pair<std::shared_ptr<Connection>, std::shared_ptr<const void>>>
+      connections_;
   bool stopped_ = false;
 };
 

@@ -184,5 +184,15 @@ TEST(RedactorTest, HidesASecretWhereverItIsSplit) {
   }
 }
 
+TEST(RedactorTest, HoldsBackTheSameWhetherAGuessIsRightOrWrong) {
+  const auto sent_at_once = [](std::string_view answer) {
+    Redactor redactor;
+    redactor.Add("secret-token");
+    return redactor.Feed(answer).size();
+  };
+  EXPECT_EQ(sent_at_once("there is no file named sec"), sent_at_once("there is no file named set"));
+  EXPECT_EQ(sent_at_once("an event\n"), 9);
+}
+
 }  // namespace
 }  // namespace bulkhead::egress

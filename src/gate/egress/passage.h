@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "base/log.h"
@@ -18,6 +19,8 @@ struct Passage {
   Caller caller;
   Meter meter;
   Tally tally;
+  // Counts a connection among those of other sandboxes too, while the pointer lives. May be null.
+  std::function<Result<std::shared_ptr<const void>>()> admit;
   bool has_complained = false;
 
   // For a file of the operator's that cannot be read. The workload is not told its path, and cannot

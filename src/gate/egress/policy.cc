@@ -110,6 +110,15 @@ void Policy::AddPreset(const Preset& preset, const EgressConfig& config) {
   }
 }
 
+void Policy::LimitPrivateTo(std::span<const std::string> entries, const EgressConfig& config) {
+  std::vector<HostRule>& rules = private_rules_.emplace();
+  for (const std::string& entry : entries)
+    std::ranges::move(Expand(entry, config), std::back_inserter(rules));
+  for (const auto& [preset, url] : mirrors_)
+    std::ranges::move(Expand(preset, config), std::back_inserter(rules));
+  std::erase_if(rules, [](const HostRule& rule) { return rule.pattern == "*"; });
+}
+
 Policy::Reach Policy::ReachOf(const HostPort& server) const {
   Reach reach = Reach::kNothing;
   // Not even * may have the host look such a name up.
@@ -118,6 +127,11 @@ Policy::Reach Policy::ReachOf(const HostPort& server) const {
     if (!Matches(rule, server.host, server.port)) continue;
     reach = std::max(reach, rule.pattern == "*" ? Reach::kPublic : Reach::kListedPrivateToo);
   }
+  const auto vouches = [&](const HostRule& rule) {
+    return Matches(rule, server.host, server.port);
+  };
+  if (private_rules_ && std::ranges::none_of(*private_rules_, vouches))
+    return std::min(reach, Reach::kPublic);
   return reach;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -27,6 +28,10 @@ class Policy {
   static Policy ForDependencyStep(const JobSpec& spec, const EgressConfig& config);
   static Policy ForCommands(const JobSpec& spec, const EgressConfig& config);
 
+  // From now on a private address can be reached only by a name that one of these entries, other
+  // than *, stands for too, or as a mirror.
+  void LimitPrivateTo(std::span<const std::string> entries, const EgressConfig& config);
+
   bool offline() const { return rules_.empty() && routes_.empty(); }
   // Without its services and mirrors.
   const EgressConfig& settings() const { return settings_; }
@@ -48,6 +53,7 @@ class Policy {
   void AddPreset(const Preset& preset, const EgressConfig& config);
 
   std::vector<HostRule> rules_;
+  std::optional<std::vector<HostRule>> private_rules_;
   std::map<std::string, Route> routes_;
   std::map<std::string, std::string> mirrors_;
   EgressConfig settings_;

@@ -27,12 +27,9 @@ std::string Redactor::Hide(std::string text) const {
 
 std::string Redactor::Feed(std::string_view piece) {
   std::string text = Hide(std::exchange(held_, {}).append(piece));
-  size_t keep = 0;
-  for (const std::string_view secret : secrets_) {
-    for (size_t size = std::min(secret.size() - 1, text.size()); size > keep; --size) {
-      if (text.ends_with(secret.substr(0, size))) keep = size;
-    }
-  }
+  size_t longest = 1;
+  for (const std::string& secret : secrets_) longest = std::max(longest, secret.size());
+  const size_t keep = std::min(longest - 1, text.size() - (text.rfind('\n') + 1));
   held_ = text.substr(text.size() - keep);
   text.resize(text.size() - keep);
   return text;

@@ -15,8 +15,8 @@ class Redactor {
 
   std::string Hide(std::string text) const;
 
-  // For a stream, with the same result wherever it is split. Only an end that might begin a secret
-  // is held back.
+  // For a stream, with the same result wherever it is split. The end of the last line is held back
+  // whatever it holds: were that to depend on the secret, a workload could test its guesses.
   std::string Feed(std::string_view piece);
   std::string Finish();
 

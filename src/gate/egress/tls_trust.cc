@@ -2,6 +2,10 @@
 
 #include <openssl/err.h>
 #include <openssl/ssl.h>
+#include <sys/stat.h>
+
+#include <map>
+#include <mutex>
 
 #include "base/escape.h"
 
@@ -29,10 +33,24 @@ Result<TlsTrust> Load(const std::string& ca_file) {
 }  // namespace
 
 Result<TlsTrust> LoadTrust(const std::string& ca_file) {
-  if (!ca_file.empty()) return Load(ca_file);
-  // Parsing the host's store takes tens of milliseconds.
-  static const Result<TlsTrust> hosts = Load("");
-  return hosts;
+  // Parsing a whole store takes tens of milliseconds, so it is done again only when the file
+  // changes.
+  struct Loaded {
+    std::tuple<ino_t, time_t, long> version;
+    TlsTrust trust;
+  };
+  static std::mutex mutex;
+  static std::map<std::string, Loaded> cache;
+  struct stat file{};
+  if (!ca_file.empty() && stat(ca_file.c_str(), &file) != 0) return Load(ca_file);
+  const std::tuple version(file.st_ino, file.st_ctim.tv_sec, file.st_ctim.tv_nsec);
+  const std::scoped_lock lock(mutex);
+  Loaded& loaded = cache[ca_file];
+  if (!loaded.trust || loaded.version != version) {
+    ASSIGN_OR_RETURN(loaded.trust, Load(ca_file));
+    loaded.version = version;
+  }
+  return loaded.trust;
 }
 
 }  // namespace bulkhead::egress

@@ -98,6 +98,13 @@ def test_the_secret_is_in_no_sandbox_log_result_or_file(job, net):
     ]
 
 
+def test_an_echo_cannot_be_had_compressed_or_in_parts(job, net):
+    script = f"{STATUS} {BILLING}/invoices/compressed; {STATUS} -r 0-4 {BILLING}/invoices/7; "
+    script += f"{STATUS} -r 0-4 http://site.test/compressed"
+    assert job.sh(script, service="billing", allow="site.test").text == "502 200 200 "
+    assert "Range" not in net.tls.requests[1].headers and "Range" in net.web.requests[0].headers
+
+
 def test_the_secret_never_follows_a_redirect(job, net):
     script = f"""
         follow() {{ {CURL} --location-trusted {BILLING}/invoices/redirect?to=$1; }}

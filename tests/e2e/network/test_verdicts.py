@@ -125,6 +125,20 @@ def test_a_request_cannot_hide_in_another(job, net):
     assert (seen.path, seen.body, seen.headers["X-Hop"]) == ("/outer", hidden.encode(), None)
 
 
+def test_port_80_carries_nothing_that_only_begins_like_tls(job, net):
+    source = f"""{PRELUDE}
+for start in (b"", b"\\x16x\\r\\n\\r\\n"):
+    with socket.create_connection(("127.0.0.53", 61080)) as stream:
+        request = b"GET / HTTP/1.1\\r\\nHost: site.test\\r\\nConnection: close\\r\\n\\r\\n"
+        stream.sendall(b"CONNECT site.test:80 HTTP/1.1\\r\\n\\r\\n" + start + request)
+        with contextlib.suppress(ConnectionError):
+            stream.makefile("rb").read()
+"""
+    done = job.python(source, allow="site.test").ok()
+    assert net.web.paths == ["/"]
+    assert [each.get("reason") for each in done.result["egress"]] == [None, "malformed"]
+
+
 def test_the_tls_server_name_must_be_the_allowed_one(job, net):
     source = f"""{PRELUDE}
 def hello(name):

@@ -1,6 +1,7 @@
 """Servers for the gateway to reach or refuse. Each remembers what came to it."""
 
 import contextlib
+import gzip
 import hashlib
 import http.server
 import ipaddress
@@ -165,6 +166,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
             for byte in str(self.headers).encode():
                 self.wfile.write(b"1\r\n%c\r\n" % byte)
             self.wfile.write(b"0\r\n\r\n")
+        elif last == "compressed":
+            self.answer(gzip.compress(str(self.headers).encode()), Content_Encoding="gzip")
         elif last == "unsized":
             self.begin(Connection="close")
             self.wfile.write(b"until the end")
