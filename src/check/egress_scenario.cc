@@ -115,8 +115,8 @@ Result<Findings> MeasureEgress(const Workspace& workspace, size_t runs) {
 
   Findings findings{.series = {gateway, relayed, judged, direct}};
   findings.verdicts = {Judge(kDownloadTarget, findings.series),
-                       {"time added to a connection", Verdict::Kind::kUnderMs, kTargetAddedMs,
-                        Median(judged.samples_ms) - Median(direct.samples_ms)},
+                       {"time added to a connection", Verdict::Kind::kUnder, kTargetAddedMs,
+                        Median(judged.samples_ms) - Median(direct.samples_ms), "ms"},
                        {"the daemon's peak resident memory", Verdict::Kind::kUnderMiB, kTargetMiB,
                         static_cast<double>(peak) / kMiB}};
   return findings;

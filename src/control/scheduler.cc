@@ -178,6 +178,17 @@ void Scheduler::Charge(Tenant& tenant) const {
   tenant.served += (contended_seconds_ - since) * ledger_.WeightedShare(tenant.holding);
 }
 
+// Of the tenant's first interactive job, which would starve if they went on replacing each other.
+bool Scheduler::BatchIsInTheWay(const Tenant& tenant) const {
+  const Lane& interactive = tenant.lanes[std::to_underlying(Queue::kInteractive)];
+  if (interactive.jobs.empty()) return false;
+  const Resources& demand = interactive.jobs.front()->demand;
+  const Holding& holding = tenant.holding;
+  const Holding without_batch{.quota = holding.quota, .used = holding.used - holding.used_by_batch};
+  return ledger_.OwnObstacle(holding, Queue::kInteractive, demand) != Obstacle::kNone &&
+         ledger_.OwnObstacle(without_batch, Queue::kInteractive, demand) == Obstacle::kNone;
+}
+
 // The tag counts the running jobs as if each had a typical run ahead of it, so that capacity which
 // frees all at once is split at once.
 void Scheduler::Rerank(Tenant& tenant) {
@@ -193,6 +204,7 @@ void Scheduler::Rerank(Tenant& tenant) {
     if (lane.rank) ranks.erase(*std::exchange(lane.rank, std::nullopt));
     if (lane.jobs.empty()) continue;
     const Resources& demand = lane.jobs.front()->demand;
+    if (queue == Queue::kBatch && BatchIsInTheWay(tenant)) continue;
     const Obstacle own = ledger_.OwnObstacle(holding, queue, demand);
     if (own != Obstacle::kNone && (own != Obstacle::kOwnJobs || !was_waiting)) continue;
     const auto leader = ranks.lower_bound({.beyond_guarantee = true});

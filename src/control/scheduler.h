@@ -115,6 +115,7 @@ class Scheduler {
   static void Unqueue(const Entry& entry);
   void Advance(Clock::time_point now);
   void Charge(Tenant& tenant) const;
+  bool BatchIsInTheWay(const Tenant& tenant) const;
   void Rerank(Tenant& tenant);
   void RefreshLeaders();
   void Review(Tenant& tenant, std::vector<JobId>& hopeless);

@@ -71,6 +71,15 @@ TEST_F(SchedulerTest, OneTenantMayUseAllIdleCapacityInItsOwnOrder) {
   EXPECT_EQ(scheduler_.reserved(), Slots(4));
 }
 
+TEST_F(SchedulerTest, ATenantsBatchJobsDoNotStarveItsLargerInteractiveOne) {
+  EXPECT_EQ(Submit(Job("a", Slots(1), kBatch), 8), "a1 a2 a3 a4");
+  EXPECT_EQ(Submit(Job("a", Slots(3))), "");
+  EXPECT_EQ(End("a1"), "");
+  EXPECT_EQ(End("a2"), "");
+  EXPECT_EQ(End("a3"), "a9");
+  EXPECT_EQ(End("a4"), "a5");
+}
+
 TEST_F(SchedulerTest, EachResourceBoundsTheHost) {
   Configure({{4000, 4000, 4000}});
   for (const Resources& demand : {Resources{3000, 1, 1}, {1, 3000, 1}, {1, 1, 3000}}) {

@@ -11,6 +11,7 @@
 #include "daemon/daemon.h"
 #include "daemon/own_scope.h"
 #include "daemon/rootless.h"
+#include "gate/egress/credentials.h"
 #include "service/capacity.h"
 #include "service/job_policy.h"
 

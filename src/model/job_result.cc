@@ -31,32 +31,34 @@ json::object ToJson(const RejectedEntry& entry) {
 
 json::object ToJson(const Waiting& waiting) {
   return {{"reason", waiting.reason}, {"message", waiting.message}};
-  json::object ToJson(const EgressCount& entry) {
-    json::object object{{"host", entry.host},
-                        {"port", entry.port != 0 ? json::value(entry.port) : json::value()},
-                        {"verdict", entry.verdict},
-                        {"count", entry.count}};
-    if (!entry.reason.empty()) object["reason"] = entry.reason;
-    if (entry.in_prepare) object["prepare"] = true;
-    return object;
-  }
+}
 
-  json::object ToJson(const Error& error) {
-    return {{"code", CodeName(error.code)}, {"message", error.message}};
-  }
+json::object ToJson(const EgressCount& entry) {
+  json::object object{{"host", entry.host},
+                      {"port", entry.port != 0 ? json::value(entry.port) : json::value()},
+                      {"verdict", entry.verdict},
+                      {"count", entry.count}};
+  if (!entry.reason.empty()) object["reason"] = entry.reason;
+  if (entry.in_prepare) object["prepare"] = true;
+  return object;
+}
 
-  template <typename T>
-  json::value OrNull(const std::optional<T>& item) {
-    return item ? json::value(ToJson(*item)) : nullptr;
-  }
+json::object ToJson(const Error& error) {
+  return {{"code", CodeName(error.code)}, {"message", error.message}};
+}
 
-  template <typename T>
-  json::array ToJson(const std::vector<T>& items) {
-    json::array array;
-    array.reserve(items.size());
-    for (const T& item : items) array.emplace_back(ToJson(item));
-    return array;
-  }
+template <typename T>
+json::value OrNull(const std::optional<T>& item) {
+  return item ? json::value(ToJson(*item)) : nullptr;
+}
+
+template <typename T>
+json::array ToJson(const std::vector<T>& items) {
+  json::array array;
+  array.reserve(items.size());
+  for (const T& item : items) array.emplace_back(ToJson(item));
+  return array;
+}
 
 }  // namespace
 

@@ -148,6 +148,17 @@ Result<Configuration> ReadConfiguration(std::string_view text, size_t layer_coun
   return configuration;
 }
 
+// Of several images for this platform, the first would be only a guess.
+Result<std::vector<Descriptor>> RefuseTwins(std::vector<Descriptor> entries) {
+  std::set<std::string> digests;
+  for (const Descriptor& entry : entries) {
+    if (entry.platform == HostPlatform()) digests.insert(entry.digest);
+  }
+  if (digests.size() <= 1) return entries;
+  return Fail(Code::kInvalid, "the archive has several images; choose with --ref from {}",
+              Listed(digests));
+}
+
 }  // namespace
 
 Result<Manifest> ParseManifest(std::string_view text) {
@@ -174,7 +185,8 @@ Result<std::vector<Descriptor>> ChooseByName(std::vector<Descriptor> entries, st
     if (!entry.names.empty()) names.insert(entry.names.front());
     digests.insert(entry.digest);
   }
-  if (ref.empty() && (names.size() <= 1 || digests.size() == 1)) return entries;
+  if (ref.empty() && (names.size() <= 1 || digests.size() == 1))
+    return RefuseTwins(std::move(entries));
   const std::string_view tag = name.substr(name.rfind(':') + 1);
   for (const std::string_view wanted : {ref.empty() ? name : ref, ref.empty() ? tag : ref}) {
     const auto is_other = [&](const Descriptor& entry) {
@@ -182,7 +194,7 @@ Result<std::vector<Descriptor>> ChooseByName(std::vector<Descriptor> entries, st
     };
     if (std::ranges::all_of(entries, is_other)) continue;
     std::erase_if(entries, is_other);
-    return entries;
+    return RefuseTwins(std::move(entries));
   }
   if (ref.empty()) {
     return Fail(Code::kInvalid, "the archive has several images; choose with --ref from {}",

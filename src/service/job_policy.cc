@@ -16,26 +16,31 @@ egress::Ceiling NetworkCeiling(const TenantPolicy& policy) {
   return {policy.allow, policy.prepare_allow, policy.services};
 }
 
-// A reference is matched in full and as people shorten it, so that every spelling gets one verdict.
-std::vector<std::string> SpellingsOf(const std::string& name) {
-  std::vector<std::string> spellings{name};
-  const Result<oci::Reference> reference = oci::ParseReference(name);
-  if (!reference || !oci::SuitsPullOnFirstUse(name)) return spellings;
-  const std::string full = reference->Text();
-  for (const std::string_view implied : {"", "docker.io/", "docker.io/library/"}) {
-    if (full.starts_with(implied)) spellings.push_back(full.substr(implied.size()));
-  }
-  return spellings;
+bool IsGlob(std::string_view text) { return text.find_first_of("*?[\\") != std::string_view::npos; }
+
+// One with no slash matches no name with one, so "python*" cannot stand for another registry.
+bool Matches(const std::string& glob, const std::string& name) {
+  return fnmatch(glob.c_str(), name.c_str(), glob.contains('/') ? 0 : FNM_PATHNAME) == 0;
 }
 
-// A glob with no slash matches no name with one, so "python*" cannot stand for another registry.
-bool Names(const TenantPolicy& policy, const std::string& name) {
-  return std::ranges::any_of(SpellingsOf(name), [&](const std::string& spelling) {
-    return std::ranges::any_of(policy.images, [&](const std::string& glob) {
-      return glob != "*" &&
-             fnmatch(glob.c_str(), spelling.c_str(), glob.contains('/') ? 0 : FNM_PATHNAME) == 0;
-    });
-  });
+// Whether the entry stands for this reference, however either is spelt. A glob does only if it is
+// plain which registry it means: it names one, or has no slash and so is for official images.
+bool CoversReference(const std::string& entry, const oci::Reference& reference) {
+  if (!IsGlob(entry))
+    return oci::SuitsPullOnFirstUse(entry) && oci::ParseReference(entry) == reference;
+  if (entry.contains('/'))
+    return entry.starts_with(reference.registry + "/") && Matches(entry, reference.Text());
+  constexpr std::string_view kOfficial = "docker.io/library/";
+  const std::string full = reference.Text();
+  return entry != "*" && full.starts_with(kOfficial) &&
+         Matches(entry, full.substr(kOfficial.size()));
+}
+
+bool CoversReference(const TenantPolicy& policy, const std::string& name) {
+  const Result<oci::Reference> reference = oci::ParseReference(name);
+  return reference && std::ranges::any_of(policy.images, [&](const std::string& entry) {
+           return CoversReference(entry, *reference);
+         });
 }
 
 bool Chooses(const json::value& asked, std::string_view section, std::string_view field) {
@@ -98,7 +103,7 @@ Result<> ApplyDefaults(const TenantPolicy& policy, const json::value& asked, Job
     spec.runtime = policy.runtimes.front();
   }
   if (spec.image.empty()) {
-    if (policy.images.empty() || policy.images.front().find_first_of("*?[") != std::string::npos) {
+    if (policy.images.empty() || IsGlob(policy.images.front())) {
       return Fail(Code::kInvalid, "the tenant has no default image; name one with --image");
     }
     spec.image = policy.images.front();
@@ -118,11 +123,16 @@ Result<> ApplyDefaults(const TenantPolicy& policy, const json::value& asked, Job
 
 bool MayUseImage(const TenantPolicy& policy, const std::string& name) {
   if (name == kHostImageName) return std::ranges::count(policy.images, name) > 0;
-  return policy.images.empty() || std::ranges::count(policy.images, "*") > 0 || Names(policy, name);
+  // Beside a digest the tag counts for nothing, so it must not satisfy a glob.
+  const auto covers = [&](const std::string& entry) {
+    return entry == "*" || entry == name || (!name.contains('@') && Matches(entry, name));
+  };
+  return policy.images.empty() || std::ranges::any_of(policy.images, covers) ||
+         (oci::SuitsPullOnFirstUse(name) && CoversReference(policy, name));
 }
 
 bool MayPull(const TenantId& tenant, const TenantPolicy& policy, const std::string& name) {
-  return tenant == kLocalTenant || Names(policy, name);
+  return tenant == kLocalTenant || CoversReference(policy, name);
 }
 
 Result<> CheckPolicy(const TenantPolicy& policy, const JobSpec& spec, const EgressConfig& network) {

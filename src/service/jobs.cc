@@ -62,13 +62,16 @@ Task<Result<>> Jobs::Equip(Job& job, std::string pinned_digest) {
   }
   const Policy policy =
       site_.tenants.PolicyOf(job.result.tenant).value_or(std::make_shared<TenantPolicy>());
-  const bool may_pull = MayPull(job.result.tenant, *policy, spec.image) && runner_.CheckOpen();
-  if (pinned_digest.empty() && !may_pull && images_.PullsOnFirstUse(spec.image) &&
+  Semaphore::Permit turn;
+  if (pinned_digest.empty() && images_.PullsOnFirstUse(spec.image) &&
       !images_.Describe(spec.image)) {
-    CO_RETURN_IF_ERROR(runner_.CheckOpen());
-    co_return Fail(Code::kNotFound,
-                   "there is no image {}, and the tenant's images do not name it to be pulled",
-                   Quoted(spec.image));
+    if (!MayPull(job.result.tenant, *policy, spec.image)) {
+      co_return Fail(Code::kNotFound,
+                     "there is no image {}, and the tenant's images do not name it to be pulled",
+                     Quoted(spec.image));
+    }
+    turn = co_await turns_[job.result.tenant].pulling.Acquire();
+    CO_RETURN_IF_ERROR(runner_.CheckRoom(job));
   }
   CO_ASSIGN_OR_RETURN(job.rootfs,
                       co_await images_.Resolve(spec.image, spec.user, policy->allow_root,
@@ -183,8 +186,7 @@ std::string Jobs::Text(const JobView& job) const {
 }
 
 Task<Result<JobPage>> Jobs::List(JobQuery query) {
-  const Semaphore::Permit turn =
-      co_await listing_.try_emplace(query.tenant, 1).first->second.Acquire();
+  const Semaphore::Permit turn = co_await turns_[query.tenant].listing.Acquire();
   CO_ASSIGN_OR_RETURN(JobPage page, co_await site_.store.Read([&](const Records& records) {
     return records.ListJobs(query);
   }));

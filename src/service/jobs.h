@@ -65,6 +65,12 @@ class Jobs {
   Result<ArtifactFile> OpenArtifact(const JobView& job, std::string_view path) const;
 
  private:
+  // All lists share a thread, and all pulls a few slots. No tenant may have them to itself.
+  struct Turns {
+    Semaphore listing{1};
+    Semaphore pulling{1};
+  };
+
   // Null if the key is new.
   Result<View> FindRepeated(const Job& job) const;
   Task<Result<>> Equip(Job& job, std::string pinned_digest);
@@ -76,8 +82,7 @@ class Jobs {
   Inputs& inputs_;
   Layers& layers_;
   const Runtimes& runtimes_;
-  // All lists share a thread, at which the tenants take turns.
-  std::map<TenantId, Semaphore> listing_;
+  std::map<TenantId, Turns> turns_;
 };
 
 }  // namespace bulkhead

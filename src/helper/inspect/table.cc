@@ -61,9 +61,10 @@ class Table {
       : ask_(ask),
         layout_(std::move(layout)),
         parser_(layout_.delimiter),
-        sums_(layout_.names, ask.decimal_mark
-                                 ? std::optional(ask.decimal_mark == ',' ? kComma : kPoint)
-                                 : std::nullopt),
+        sums_(layout_.names,
+              ask.decimal_mark ? std::optional(ask.decimal_mark == ',' ? kComma : kPoint)
+                               : std::nullopt,
+              /*may_borrow_point=*/layout_.delimiter != ';'),
         section_(layout_.names.size()),
         named_width_(layout_.names.size()) {
     while (layout_.has_header && named_width_ > 1 && layout_.names[named_width_ - 1].empty())
@@ -167,20 +168,21 @@ class Table {
     if (!HasNumbers(held_)) return Verdict::kData;
     const Label label = LabelOf(held_);
     const bool sparse = CountTexts(held_) < previous_texts_;
-    if (label == Label::kNone && !is_last && !sparse) return Verdict::kData;
+
     const Agreement agreement = Compare();
     const bool some_agree = agreement.sums > 0;
     const bool all_agree = some_agree && agreement.sums == agreement.numbers;
-    if (label == Label::kExact) return some_agree ? Verdict::kTotal : Verdict::kDoubtful;
+    if (label == Label::kExact) return all_agree ? Verdict::kTotal : Verdict::kDoubtful;
     if (label == Label::kLoose) {
       if (all_agree && section_rows_ != 1) return Verdict::kTotal;
-      if (some_agree || sparse) return Verdict::kDoubtful;
-      return is_last || sums_.rows() == 0 ? Verdict::kProbablyData : Verdict::kData;
+      return some_agree || sparse ? Verdict::kDoubtful : Verdict::kProbablyData;
     }
     // Bare numbers at the foot of a table may be a total that is rounded or wrong.
     if (is_last && sparse && CountTexts(held_) == 0) return Verdict::kDoubtful;
     if (!some_agree || sums_.rows() < 2) return Verdict::kData;
     const bool beyond_chance = sums_.rows() >= kRowsBeyondChance;
+    if (!is_last && !sparse)
+      return all_agree && beyond_chance ? Verdict::kProbablyData : Verdict::kData;
     if (sparse ? is_last || all_agree : all_agree && beyond_chance) return Verdict::kDoubtful;
     return is_last && (all_agree || beyond_chance) ? Verdict::kProbablyData : Verdict::kData;
   }

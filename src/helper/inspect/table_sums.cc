@@ -32,8 +32,9 @@ std::string TableSums::Example::Words() const {
   return fmt::format("{} on line {}", Quoted(text), line);
 }
 
-TableSums::TableSums(const std::vector<std::string>& names, std::optional<Mark> mark)
-    : mark_(mark) {
+TableSums::TableSums(const std::vector<std::string>& names, std::optional<Mark> mark,
+                     bool may_borrow_point)
+    : mark_(mark), may_borrow_point_(may_borrow_point) {
   std::set<std::string> taken;
   columns_.reserve(names.size());
   for (const std::string& given : names) {
@@ -143,7 +144,7 @@ Result<Mark> TableSums::MarkOf(const Column& column, std::vector<std::string>& n
     }
   }
   for (const Mark mark : kMarks) {
-    if (!signs[mark] || signs[Other(mark)]) continue;
+    if (!signs[mark] || signs[Other(mark)] || (mark == kPoint && !may_borrow_point_)) continue;
     notes.push_back(fmt::format(
         "{} is read with a decimal {}, as {} has; --decimal {} overrules that",
         column.two_ways.Words(), MarkName(mark), signs[mark]->Words(), MarkName(Other(mark))));

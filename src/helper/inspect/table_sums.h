@@ -25,7 +25,8 @@ struct Record {
 class TableSums {
  public:
   // A blank name is a column that is reported only if it has values.
-  TableSums(const std::vector<std::string>& names, std::optional<Mark> mark);
+  // Where semicolons separate, a point in another column is as likely a date's as a decimal one.
+  TableSums(const std::vector<std::string>& names, std::optional<Mark> mark, bool may_borrow_point);
 
   // `column` is a name, in any case, or a number from 1.
   Result<> GroupBy(std::string_view column);
@@ -69,6 +70,7 @@ class TableSums {
 
   std::vector<Column> columns_;
   std::optional<Mark> mark_;
+  bool may_borrow_point_;
   std::optional<size_t> group_column_;
   std::map<std::string, Group> groups_;
   size_t group_bytes_ = 0;

@@ -118,6 +118,18 @@ DOUBTS = {
         "total_rows",
         {"skip": (4, ["15"])},
     ),
+    "total of which one column is wrong": (
+        "a,n,m\nx,1,10\ny,1,20\nTotal,2,99\n",
+        "line 4",
+        "total_rows",
+        {"skip": (2, ["2", "30"])},
+    ),
+    "dates beside thousands": (
+        "date;n\n01.03;1.200\n02.03;2.500\n",
+        "1.200",
+        "decimal",
+        {"point": (2, ["3.06", "3.700"])},
+    ),
     "short row": (
         CLEAN + "Page 1\n",
         "line 5 has only 1 of 3",
@@ -196,3 +208,10 @@ def test_the_command_shows_notes_and_missing_sums(daemon, project):
     assert done.stderr == b"bulkhead: line 4 is left out: it is a total\n"
     wrong = daemon.cli("inspect", project, "--table", "t.csv", "--group-by", "b")
     wrong.assert_refused("no column is named 'b'", "a, n, m")
+
+
+@pytest.mark.parametrize("row", ["Total Q1,83", "All,82"])
+def test_a_row_in_the_middle_that_may_be_a_total_is_never_counted_in_silence(daemon, row):
+    content = f"a,n\nw,10\nx,25\ny,40\nz,7\n{row}\nlast,20\n"
+    assert "line 6 is counted" in table(daemon, content).ok().json()["notes"][0]
+    assert sums(table(daemon, content, total_rows="skip")) == (5, ["102"])

@@ -34,3 +34,12 @@ def test_only_an_image_that_the_policy_names_is_pulled(serving, layout, tools, m
     assert mock.requests == []
     server.tenant("named").jobs.run("id", image=name).ok()
     stored.jobs.run("id", image=name).ok()
+
+
+def test_a_digest_does_not_hide_behind_an_allowed_tag(serving, layout, tools, mock):
+    layout.tag(layout.image(tools, Env=["PATH=/bin"]), "prod-1")
+    other = layout.tag(layout.image(tools, Env=["PATH=/bin", "DEV=1"]), "dev")
+    acme = serving(acme={"images": [f"{mock.host}/app:prod-*"]}).tenant("acme")
+    acme.offer(image=f"{mock.host}/app:prod-1@{other['digest']}").assert_error(403, "forbidden")
+    assert mock.requests == []
+    acme.jobs.run("id", image=f"{mock.host}/app:prod-1").ok()

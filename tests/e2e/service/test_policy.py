@@ -148,7 +148,10 @@ def test_an_operators_token_manages_tenants(new_server):
 
 
 def test_a_tenant_asks_the_gateway_for_no_more_than_its_policy(new_server):
-    config = {"services.billing.url": "https://billing.test", "services.payroll.url": "https://pay.test"}
+    config = {
+        "services.billing.url": "https://billing.test",
+        "services.payroll.url": "https://pay.test",
+    }
     most = {"allow": ["*.example.test"], "prepare_allow": ["pypi"], "services": ["billing"]}
     server = new_server(config, acme=most, plain={})
     acme, plain = server.tenant("acme"), server.tenant("plain")

@@ -126,7 +126,9 @@ def test_a_tenant_sees_only_the_images_that_it_may_use(new_server):
     for name in ("acme-tools", "rival-tools"):
         server.api.post(f"/v1/images?name={name}", tar(("file", name.encode())))
     assert len(server.api.get("/v1/images")["images"]) == 2
-    assert [each["name"] for each in server.tenant("acme").api.get("/v1/images")["images"]] == ["acme-tools"]
+    assert [each["name"] for each in server.tenant("acme").api.get("/v1/images")["images"]] == [
+        "acme-tools"
+    ]
 
 
 def test_a_filter_of_endless_labels_is_refused(two):
