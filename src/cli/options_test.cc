@@ -53,7 +53,7 @@ TEST(OptionsTest, TheCommandKeepsItsOwnOptions) {
 TEST(OptionsTest, RefusesACommandWhoseStartIsUnclear) {
   EXPECT_THAT(Refusal({"--collect", "a.log", "b.log"}), HasSubstr("starts at 'b.log'"));
   EXPECT_THAT(ErrorOf(Plan({"sleep", "9", "--timeout=1"})), HasSubstr("'--timeout=1' follows"));
-  EXPECT_THAT(ErrorOf(Plan({"--"})), HasSubstr("missing"));
+  EXPECT_THAT(ErrorOf(Plan({"--"})), HasSubstr("command is required"));
 }
 
 TEST(OptionsTest, ErrorsNameTheFlag) {
