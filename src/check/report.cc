@@ -31,8 +31,6 @@ Wording WordingOf(const Verdict& verdict) {
   return {"under", "under", unit, unit};
 }
 
-
-
 std::string Cell(double milliseconds) { return fmt::format("{:.2f}", milliseconds); }
 
 cli::Table CallsTable(const std::vector<Series>& all) {
