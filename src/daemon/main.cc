@@ -71,7 +71,7 @@ void ForwardSignals(asio::signal_set& signals, Daemon& daemon) {
 Result<> Check(const Config& config) {
   ASSIGN_OR_RETURN(const Capacity capacity, CapacityOf(config));
   RETURN_IF_ERROR(ValidateNetworks(config));
-  return CheckRoster(RosterOf(config), capacity);
+  return CheckReservations(RosterOf(config), capacity);
 }
 
 // Returns only if the daemon could not be put together.

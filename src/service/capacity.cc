@@ -3,8 +3,6 @@
 #include <sched.h>
 #include <sys/sysinfo.h>
 
-#include "base/one_id.h"
-
 namespace bulkhead {
 namespace {
 
@@ -63,10 +61,7 @@ Quota QuotaOf(const TenantPolicy& policy, const Capacity& capacity) {
                          InProportion(total.disk, cpus, total.millicpus)}};
 }
 
-Result<> CheckRoster(const Roster& roster, const Capacity& capacity) {
-  if (HasOneId() && roster.size() > 1) {
-    return Fail(Code::kForbidden, "serving tenants needs root; without it there is only `local`");
-  }
+Result<> CheckReservations(const Roster& roster, const Capacity& capacity) {
   Resources reserved;
   for (const auto& [name, entry] : roster) {
     reserved = reserved + QuotaOf(*entry.policy, capacity).guaranteed;

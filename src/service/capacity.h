@@ -10,7 +10,7 @@ namespace bulkhead {
 Result<Capacity> CapacityOf(const Config& config);
 Quota QuotaOf(const TenantPolicy& policy, const Capacity& capacity);
 
-// Fails if the host cannot serve these tenants, as when they reserve more than it has.
-Result<> CheckRoster(const Roster& roster, const Capacity& capacity);
+// Fails if the tenants reserve more than the host has.
+Result<> CheckReservations(const Roster& roster, const Capacity& capacity);
 
 }  // namespace bulkhead

@@ -1,6 +1,7 @@
 #include "service/tenant_admin.h"
 
 #include "base/escape.h"
+#include "base/one_id.h"
 #include "base/rollback.h"
 #include "service/capacity.h"
 #include "service/job_policy.h"
@@ -10,6 +11,13 @@ namespace bulkhead {
 namespace {
 
 constexpr size_t kMaxTenants = 100'000;
+
+Result<> CheckRoster(const Roster& roster, const Capacity& capacity) {
+  if (HasOneId() && roster.size() > 1) {
+    return Fail(Code::kForbidden, "serving tenants needs root; without it there is only `local`");
+  }
+  return CheckReservations(roster, capacity);
+}
 
 }  // namespace
 

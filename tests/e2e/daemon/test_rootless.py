@@ -59,3 +59,9 @@ def test_running_out_of_user_namespaces_is_named(stopped):
     """
     with stopped.through(*stopped.delegated, *AS_NOBODY, "unshare", "-r", "sh", "-ec", script, "-"):
         stopped.cli("serve").assert_refused("user.max_user_namespaces")
+
+
+def test_tenants_are_refused(stopped):
+    daemon = stopped.serve()
+    daemon.cli("tenant", "set", "acme").assert_refused("tenants needs root")
+    assert daemon.cli("token", "create", "local").text.startswith("e2b_")
