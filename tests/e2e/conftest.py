@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import resource
 import shutil
 import signal
 import subprocess
@@ -44,6 +45,9 @@ def _requirements():
         pytest.exit("Bulkhead is not built: run scripts/test e2e", 1)
     # A shell starts background commands with SIGINT ignored, and the CLI would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    # Some tests hold over a thousand connections.
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
 
 
 @pytest.fixture(scope="session")

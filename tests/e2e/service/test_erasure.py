@@ -45,10 +45,13 @@ def test_erased_data_is_in_no_file(new_server, project, way):
         assert job.log()
         assert daemon.report("gc", "--older-than", "0") == planned | {"dry_run": False}
     elif way == "retention":
-        with open(daemon.state / "config.toml", "a") as config:
-            config.write('storage.retention = "1s"\n')
+        file = daemon.state / "config.toml"
+        usual = file.read_text()
+        file.write_text(usual + 'storage.retention = "1s"\n')
         daemon.cli("reload").ok()
-        eventually(lambda: acme.stored() == 0, "the data to expire")
+        eventually(lambda: server.audit("event=collected") and acme.stored() == 0, "it to expire")
+        file.write_text(usual)
+        daemon.cli("reload").ok()
     else:
         acme.jobs.hold()
         assert daemon.report("tenant", "delete", "acme")["jobs"] == 2

@@ -143,7 +143,7 @@ def test_the_operator_can_release_a_quarantined_job(stuck, freezer, cause, outco
     daemon.cli("quarantine", "release", job.id).ok()
     result = job.show()
     assert (result["outcome"], result["generation"], result["artifacts"]) == (outcome, 1, [])
-    assert waiting.wait()["outcome"] == "succeeded"
+    assert waiting.await_fields(state="finished").show()["outcome"] == "succeeded"
     trail = [(entry["event"], entry["actor"]) for entry in server.audit(f"job={job.id}")]
     assert trail[-2:] == [("quarantined", "daemon"), ("released", "operator")]
 

@@ -1,7 +1,10 @@
 """A daemon that serves tenants over TCP."""
 
+import contextlib
 import json
+import os
 import socket
+from pathlib import Path
 
 from support.api import Api, Job
 from support.cli import Runner
@@ -78,9 +81,11 @@ class Server:
 
     def holds(self, text):
         """Whether any file of the state folder does, but for the sandboxes' empty disks."""
-        files = (path for path in self.daemon.state.rglob("*") if path.is_file())
-        return any(
-            text.encode() in path.read_bytes()
-            for path in files
-            if path.relative_to(self.daemon.state).parts[0] not in ("sandboxes", "disks", "images")
-        )
+        for folder, subfolders, names in os.walk(self.daemon.state):
+            subfolders[:] = set(subfolders) - {"sandboxes", "disks", "images"}
+            for path in (Path(folder, name) for name in names):
+                # The daemon may be removing it.
+                with contextlib.suppress(FileNotFoundError):
+                    if path.is_file() and text.encode() in path.read_bytes():
+                        return True
+        return False
