@@ -23,7 +23,7 @@ Result<Jobs::View> ViewOf(JobRecord record) {
   if (record.progress.state != JobState::kFinished) {
     return Fail(Code::kUnavailable, "job {} waits for the daemon's next start", record.id.text);
   }
-  const auto view = std::make_shared<JobView>();
+  auto view = std::make_shared<JobView>();
   view->result = {.id = record.id,
                   .tenant = record.tenant,
                   .generation = record.progress.generation,
@@ -117,7 +117,7 @@ Task<Result<>> Jobs::Recover() {
 Result<Jobs::View> Jobs::FindRepeated(const Job& job) const {
   const std::string& key = job.idempotency_key;
   if (key.empty()) return nullptr;
-  if (const std::shared_ptr<Job> first = runner_.jobs().FindByKey(job.result.tenant, key)) {
+  if (std::shared_ptr<Job> first = runner_.jobs().FindByKey(job.result.tenant, key)) {
     if (first->spec == job.spec || first->request_hash == job.request_hash) return first;
   } else {
     ASSIGN_OR_RETURN(std::optional<JobRecord> record,
@@ -161,7 +161,7 @@ Task<Result<Jobs::View>> Jobs::Submit(Submission submission) {
 }
 
 Result<Jobs::View> Jobs::Find(const TenantId& tenant, const JobId& id) const {
-  const std::shared_ptr<Job> live = runner_.jobs().Find(id);
+  std::shared_ptr<Job> live = runner_.jobs().Find(id);
   if (live && live->result.tenant == tenant) return live;
   ASSIGN_OR_RETURN(std::optional<JobRecord> record, site_.store.reader().GetJob(tenant, id));
   if (!record) return Fail(Code::kNotFound, "there is no job {}", Quoted(id.text));
