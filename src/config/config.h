@@ -44,6 +44,16 @@ struct MicrovmConfig : ClassConfig {
   bool operator==(const MicrovmConfig&) const = default;
 };
 
+// A name for E2B clients.
+struct Template {
+  std::string image;
+  std::optional<RuntimeClass> runtime;
+  std::map<std::string, std::string> limits;  // As SetLimit takes them.
+  Variables env;
+
+  bool operator==(const Template&) const = default;
+};
+
 struct Config {
   // [capacity]. Empty where the file does not say.
   std::optional<uint64_t> capacity_millicpus;
@@ -68,6 +78,7 @@ struct Config {
   // Both or neither. A relative path in the file counts from its folder.
   std::string tls_cert;
   std::string tls_key;
+  std::string domain;  // For ports inside sessions. It may end in a port.
 
   ImagesConfig images;
 
@@ -76,6 +87,8 @@ struct Config {
   GvisorConfig gvisor;
   MicrovmConfig microvm;
 
+  // [templates.NAME]
+  std::map<std::string, Template> templates;
   // [tenants.NAME]
   std::map<TenantId, TenantPolicy> tenants;
   // [egress] and [services.NAME]

@@ -66,6 +66,7 @@ json::object ToJson(const JobResult& result) {
   json::object object;
   object["id"] = result.id.text;
   object["tenant"] = result.tenant.text;
+  if (!result.session.empty()) object["session"] = result.session;
   object["generation"] = result.generation;
   object["state"] = Name(result.state);
   object["queue"] = Name(result.queue);

@@ -44,6 +44,12 @@ struct RejectedEntry {
   std::string reason;
 };
 
+struct PatchResult {
+  uint64_t size = 0;
+  std::string sha256;
+  std::vector<RejectedEntry> rejected;  // Changes that it leaves out.
+};
+
 struct LogTotals {
   // What the workload wrote, kept or not.
   uint64_t stdout_bytes = 0;
@@ -89,6 +95,7 @@ struct Waiting {
 struct JobResult {
   JobId id;
   TenantId tenant;
+  std::string session;  // The one whose sandbox or artifacts it carries, if any.
   uint32_t generation = 1;
   JobState state = JobState::kQueued;
   Queue queue = Queue::kInteractive;
@@ -107,6 +114,7 @@ struct JobResult {
   std::vector<Artifact> artifacts;
   std::vector<RejectedEntry> rejected;
   bool partial = false;
+  std::optional<PatchResult> patch;
   LogTotals logs;
   std::vector<EgressCount> egress;
   Usage usage;

@@ -51,6 +51,7 @@ struct JobSpec {
   std::string workdir;
   std::vector<std::string> collect;
   bool publish_always = false;
+  bool patch = false;  // Publish the changes to /scratch as a patch too.
   bool open_stdin = false;
   uint32_t retries = 0;
   Queue queue = Queue::kInteractive;

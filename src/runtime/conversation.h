@@ -28,17 +28,26 @@ class Conversation {
 
   const std::optional<wire::Hello>& hello() const { return hello_; }
   bool furnished() const { return furnished_; }
-  bool out_of_memory() const { return out_of_memory_; }
+  bool out_of_memory() const { return oom_kills_ > 0; }
+  uint64_t oom_kills() const { return oom_kills_; }
+  bool awaits_hold() const { return asked_to_hold_; }
   const std::optional<wire::Collected>& collected() const { return collected_; }
   // Null until the process has ended.
   const wire::Exited* ExitOf(uint32_t process) const;
 
   bool IsEnding(uint32_t process) const { return processes_.at(process).ending; }
+  // 0 until a tracked process has reached its program.
+  int32_t PidOf(uint32_t process) const { return processes_.at(process).pid; }
 
-  // Each is asked at most once.
+  // Each is asked again only once it has been answered.
   void Ask(const wire::Wake& wake) { Send(wake); }
   void Ask(const wire::Furnish& furnish);
   void Ask(const wire::Collect& collect);
+  void Ask(const wire::Hold& hold);
+  void Ask(const wire::Kill& kill) { Send(kill); }
+  void Ask(const wire::Resize& resize) { Send(resize); }
+  // Whatever is then said of the process, or done with it, is ignored.
+  void Ask(const wire::Abandon& abandon);
   void SetUp(const wire::Setup& setup) { Send(setup); }
   // The process's number must be new.
   void Start(const wire::Exec& exec);
@@ -63,6 +72,7 @@ class Conversation {
     std::array<uint32_t, 3> credit{};
     bool has_input = false;
     bool ending = false;
+    int32_t pid = 0;
     std::optional<wire::Exited> exited;
   };
 
@@ -74,6 +84,9 @@ class Conversation {
   Result<> Handle(const wire::OutOfMemory& report, const OnOutput& on_output);
   Result<> Handle(const wire::Collected& collected, const OnOutput& on_output);
   Result<> Handle(const wire::Ending& ending, const OnOutput& on_output);
+  Result<> Handle(const wire::Held& held, const OnOutput& on_output);
+  Result<> Handle(const wire::Spawned& spawned, const OnOutput& on_output);
+  bool IsAbandoned(uint32_t process) const;
   Result<> Handle(const wire::NetworkMessage& message, const OnOutput& on_output);
   static Result<> Handle(const wire::Fault& fault, const OnOutput& on_output);
   Result<Process*> Find(uint32_t process);
@@ -88,7 +101,9 @@ class Conversation {
   bool asked_to_furnish_ = false;
   bool asked_to_collect_ = false;
   bool furnished_ = false;
-  bool out_of_memory_ = false;
+  bool asked_to_hold_ = false;
+  uint64_t oom_kills_ = 0;
+  uint32_t last_abandoned_ = 0;  // The highest.
 };
 
 }  // namespace bulkhead

@@ -25,6 +25,7 @@ class JailedSandbox : public Sandbox, public std::enable_shared_from_this<Jailed
   bool stopped() const final { return keeper_->stopped(); }
   const wire::Meter& meter() const final { return keeper_->meter(); }
   bool out_of_memory() const final;
+  uint64_t oom_kills() const final;
 
   void Rest() final { keeper_->Rest(); }
   void NoteOwner(const JobId& job) final;
@@ -32,6 +33,11 @@ class JailedSandbox : public Sandbox, public std::enable_shared_from_this<Jailed
   const std::shared_ptr<GuestLink>& guest() const final { return guest_; }
   Task<Result<>> Measure() final;
   Task<Result<>> Collect(wire::Collect wanted) override;
+
+  Task<Result<wire::Gauges>> Freeze(bool flush) override;
+  Task<Result<>> Thaw() override;
+  Task<Result<const Remains*>> FreezeAndOpen(wire::Collect wanted) override;
+  Task<Result<wire::Gauges>> Gauge() final;
 
   void Stop() override;
   Task<Result<const Remains*>> OpenRemains() override;
@@ -49,6 +55,8 @@ class JailedSandbox : public Sandbox, public std::enable_shared_from_this<Jailed
   Task<Result<>> FurnishGuest(wire::Furnish furnish);
   // The descriptors that came with the stop, if there are so many.
   Result<std::vector<Fd>> TakeRemains(size_t count);
+  // Gives the descriptors that a stop would.
+  Task<Result<std::vector<Fd>>> FreezeForRemains(size_t count);
 
   const Workshop& workshop() const { return workshop_; }
   KeeperLink& keeper() { return *keeper_; }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "loop/async_fd.h"
+#include "loop/semaphore.h"
 #include "loop/signal.h"
 #include "wire/jail_protocol.h"
 #include "wire/packets.h"
@@ -31,6 +32,9 @@ class KeeperLink : public std::enable_shared_from_this<KeeperLink> {
   Task<Result<>> Measure(Clock::time_point deadline);
   Task<Result<>> Save(Clock::time_point deadline);
   void Rest();
+  // For Freeze and Gauge. Calls take turns.
+  Task<Result<wire::Packet<wire::Gauges>>> Inspect(wire::KeeperRequest request,
+                                                   Clock::time_point deadline);
 
   // Safe to repeat.
   void Stop();
@@ -62,6 +66,10 @@ class KeeperLink : public std::enable_shared_from_this<KeeperLink> {
   std::string place_;
   std::string complaint_;
   std::optional<Error> failure_;
+  Semaphore inspecting_{1};
+  wire::Packet<wire::Inspected> inspection_;
+  bool inspected_ = true;
+  size_t measures_awaited_ = 0;
   bool started_ = false;
   bool attached_ = false;
   bool measured_ = false;

@@ -39,6 +39,7 @@ class Sandbox {
   // The host's latest reading: after Measure, at an out-of-memory kill, and at the stop.
   virtual const wire::Meter& meter() const = 0;
   virtual bool out_of_memory() const = 0;
+  virtual uint64_t oom_kills() const = 0;
 
   // Keeps a ready sandbox off the CPU until Attach.
   virtual void Rest() = 0;
@@ -51,6 +52,14 @@ class Sandbox {
   // Comes before Stop if the remains will be wanted. Where the host cannot read the sandbox's
   // disk, this ends the workload and has the agent hand its files over.
   virtual Task<Result<>> Collect(wire::Collect wanted) = 0;
+
+  // These four are for sessions, and take turns.
+  // No process runs from here until Thaw. With `flush`, the disk's file can be copied meanwhile.
+  virtual Task<Result<wire::Gauges>> Freeze(bool flush) = 0;
+  virtual Task<Result<>> Thaw() = 0;
+  // Freezes a sandbox that is not frozen, and gives its files, which last until Thaw.
+  virtual Task<Result<const Remains*>> FreezeAndOpen(wire::Collect wanted) = 0;
+  virtual Task<Result<wire::Gauges>> Gauge() = 0;
 
   // Closes the guest link and kills every process. Tasks that wait on it fail with kCancelled.
   virtual void Stop() = 0;
@@ -65,6 +74,7 @@ struct Shape {
   std::string image;  // Paths in the state folder.
   std::string accounts;
   bool ahead = false;  // No job waits for it yet.
+  std::string disk;    // A session's.
 
   bool operator==(const Shape&) const = default;
 };

@@ -3,6 +3,7 @@ bulkhead_library(service
   capacity.cc
   dependency_step.cc
   execution.cc
+  execution_import.cc
   image_build.cc
   image_download.cc
   image_pull.cc

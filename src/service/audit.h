@@ -27,13 +27,20 @@ enum class AuditEvent : uint8_t {
   kReloadFailed,
   kDrained,
   kResumed,
+  kSessionCreated,
+  kSessionPaused,
+  kSessionResumed,
+  kSessionCopied,
+  kSessionDeleted,
 };
 
 // These names are stored and scripted against.
-constexpr std::array<std::string_view, 17> kAuditEventNames{
-    "accepted",       "admitted", "refused",       "cancelled",     "dropped",       "quarantined",
-    "released",       "erased",   "collected",     "token_created", "token_revoked", "tenant_set",
-    "tenant_deleted", "reloaded", "reload_failed", "drained",       "resumed"};
+constexpr std::array<std::string_view, 22> kAuditEventNames{
+    "accepted",       "admitted",       "refused",         "cancelled",      "dropped",
+    "quarantined",    "released",       "erased",          "collected",      "token_created",
+    "token_revoked",  "tenant_set",     "tenant_deleted",  "reloaded",       "reload_failed",
+    "drained",        "resumed",        "session_created", "session_paused", "session_resumed",
+    "session_copied", "session_deleted"};
 
 // Otherwise an actor is "operator", "token ID", or the address of a client without a token.
 constexpr const char* kDaemonActor = "daemon";

@@ -11,6 +11,9 @@
 
 namespace bulkhead {
 
+// What a microVM must hand over for the job to be imported.
+wire::Collect WantedOf(const JobSpec& spec);
+
 // The job outlives it. Destroying it tears the sandbox down.
 class Execution {
  public:
@@ -30,7 +33,8 @@ class Execution {
   Task<bool> AwaitStop();
   Task<> AwaitOverdueStop();
 
-  // After a confirmed stop. Sets the job's `imported`, or gives the failure.
+  // In execution_import.cc. After a confirmed stop: sets the job's `imported`, or gives the
+  // failure.
   Task<std::optional<Verdict>> Import();
 
  private:

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "control/lifecycle.h"
+#include "control/resources.h"
 #include "gate/artifacts/importer.h"
 #include "service/audit.h"
 #include "service/images.h"
@@ -16,6 +17,7 @@
 namespace bulkhead {
 
 class Execution;
+class Resident;
 
 struct Job : JobView {
   // Not yet published. Its blobs go with it unless they are kept.
@@ -23,6 +25,7 @@ struct Job : JobView {
     ImportedOutput output;
     std::optional<OwnedFolder> blobs;
     Tenants::Claim storage;
+    std::optional<PatchResult> patch;
   };
 
   Job(JobSpec asked, Lifecycle machine) : spec(std::move(asked)), lifecycle(machine) {}
@@ -56,6 +59,13 @@ struct Job : JobView {
 
   std::shared_ptr<Execution> execution;  // Null while queued, and after a restart.
   std::optional<Imported> imported;
+
+  std::shared_ptr<Resident> resident;  // Null unless it carries a session.
+  bool may_sudo = false;
+  // Kept by JobRunner while a session's processes are frozen.
+  Resources held;
+  bool parked = false;
+  bool awaits_unparking = false;
 
   // Kept by JobJournal, which notifies `changed`.
   std::vector<AuditRecord> unsaved_audit;  // Goes with the next write.

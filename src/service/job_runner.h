@@ -35,6 +35,10 @@ class JobRunner {
   void Reconfigure(const Capacity& capacity, const std::vector<TenantId>& changed);
   // Empty unless the job is queued.
   std::optional<Waiting> Explain(const Job& job) const;
+  // A frozen session's job reserves no CPU, and only this much memory.
+  void Park(Job& job, uint64_t memory);
+  // Waits its turn for the rest again. kBusy at the deadline.
+  Task<Result<>> Unpark(std::shared_ptr<Job> job, Clock::time_point deadline);
 
   // Sweeps what earlier runs left and takes up their jobs, oldest first. Call it once.
   Result<> Resume(const JobTable::Jobs& jobs);
@@ -68,6 +72,7 @@ class JobRunner {
   void Dequeue(const Job& job);
   void Drop(const std::shared_ptr<Job>& job, Outcome outcome, Error error);
   void Reserve(const Job& job);
+  void Unreserve(const Job& job);
   void AdmitWaiting();
   Task<> TendQueue();
 

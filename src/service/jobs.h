@@ -42,6 +42,8 @@ class Jobs {
   // Returns once the job is durable.
   Task<Result<View>> Submit(Submission submission);
   Result<View> Find(const TenantId& tenant, const JobId& id) const;
+  // Gives a job its image, input and overhead.
+  Task<Result<>> Equip(Job& job, std::string pinned_digest);
 
   // The result so far, as JSON.
   std::string Text(const JobView& job) const;
@@ -73,7 +75,6 @@ class Jobs {
 
   // Null if the key is new.
   Result<View> FindRepeated(const Job& job) const;
-  Task<Result<>> Equip(Job& job, std::string pinned_digest);
   JobResult ResultSoFar(const Job& job) const;
 
   Site site_;

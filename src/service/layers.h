@@ -24,7 +24,8 @@ class Layers {
 
   explicit Layers(Site site) : site_(site) {}
 
-  Result<> Open();
+  // Gives the layers at the `pinned` paths, whether they are still cached or not.
+  Result<std::map<std::string, Layer>> Open(const std::set<std::string>& pinned);
 
   // Null if it is not cached.
   Layer Find(const LayerKey& key);

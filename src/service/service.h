@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "service/inspections.h"
+#include "service/sessions.h"
 #include "service/tenant_admin.h"
 
 namespace bulkhead {
@@ -24,6 +25,7 @@ class Service {
   Inputs& inputs() { return inputs_; }
   Inspections& inspections() { return inspections_; }
   Jobs& jobs() { return jobs_; }
+  Sessions& sessions() { return sessions_; }
   Tokens& tokens() { return tokens_; }
   Tenants& tenants() { return tenants_; }
   TenantAdmin& admin() { return admin_; }
@@ -56,8 +58,9 @@ class Service {
   Runtimes runtimes_{{workers_, jail_, storage_}, first_config_};
   JobRunner runner_{site_, layers_, runtimes_, jail_, tallies_};
   Jobs jobs_{site_, runner_, images_, inputs_, layers_, runtimes_};
+  Sessions sessions_{site_, runner_, jobs_, images_, inputs_, layers_};
   Janitor janitor_{site_, jobs_, inputs_, layers_, audit_};
-  TenantAdmin admin_{site_, config_, runner_, tokens_, janitor_, audit_};
+  TenantAdmin admin_{site_, config_, runner_, sessions_, tokens_, janitor_, audit_};
 };
 
 }  // namespace bulkhead

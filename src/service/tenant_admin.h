@@ -2,6 +2,7 @@
 #pragma once
 
 #include "service/janitor.h"
+#include "service/sessions.h"
 #include "service/tokens.h"
 
 namespace bulkhead {
@@ -9,11 +10,12 @@ namespace bulkhead {
 class TenantAdmin {
  public:
   // `config` is the one that `site` shows.
-  TenantAdmin(Site site, Config& config, JobRunner& runner, Tokens& tokens, Janitor& janitor,
-              Audit& audit)
+  TenantAdmin(Site site, Config& config, JobRunner& runner, Sessions& sessions, Tokens& tokens,
+              Janitor& janitor, Audit& audit)
       : site_(site),
         config_(config),
         runner_(runner),
+        sessions_(sessions),
         tokens_(tokens),
         janitor_(janitor),
         audit_(audit) {}
@@ -32,6 +34,7 @@ class TenantAdmin {
   Site site_;
   Config& config_;
   JobRunner& runner_;
+  Sessions& sessions_;
   Tokens& tokens_;
   Janitor& janitor_;
   Audit& audit_;

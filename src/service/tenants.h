@@ -37,6 +37,8 @@ class Tenants {
   // kNoSpace if the tenant is at its max_stored, or `wanted` more bytes would take it past.
   Result<> CheckStorage(const TenantId& tenant, uint64_t wanted = 1) const;
   Result<Claim> ClaimStorage(const TenantId& tenant, uint64_t bytes);
+  // For bytes that are there already, whatever the limit.
+  Claim CountStorage(const TenantId& tenant, uint64_t bytes);
   // For one through the gateway, which costs the daemon memory and descriptors that no job has
   // reserved. kBusy if the tenant, or all of them, have too many.
   Result<Claim> ClaimConnection(const TenantId& tenant);

@@ -36,7 +36,7 @@ inline std::string DerivedPath(std::string tree) {
   return fmt::format("{}/{}", kDerivedFolder, tree);
 }
 
-// `kind` is "inputs", "layers" or "jobs".
+// `kind` is "inputs", "layers", "jobs" or "sessions".
 inline std::string TenantPath(const TenantId& tenant, std::string_view kind,
                               std::string_view name) {
   return fmt::format("{}/{}/{}/{}", kTenantsFolder, tenant.text, kind, name);
@@ -48,6 +48,11 @@ inline std::string InputPath(const TenantId& tenant, std::string_view digest) {
 
 inline std::string JobPath(const TenantId& tenant, const JobId& job) {
   return TenantPath(tenant, "jobs", job.text);
+}
+
+// A session's or a snapshot's. It is one file.
+inline std::string DiskPath(const TenantId& tenant, std::string_view session) {
+  return TenantPath(tenant, "sessions", session);
 }
 
 inline std::string BlobsPath(const TenantId& tenant, const JobId& job) {

@@ -113,6 +113,15 @@ struct TenantRecord {
   bool operator==(const TenantRecord&) const = default;
 };
 
+// A session or a snapshot.
+struct SessionRecord {
+  TenantId tenant;
+  std::string id;
+  std::string state;  // JSON.
+
+  bool operator==(const SessionRecord&) const = default;
+};
+
 struct AuditRecord {
   int64_t time = 0;  // Unix milliseconds.
   std::string event;
@@ -217,6 +226,10 @@ class Records {
   // With its tokens. Gives whether it had any.
   Result<bool> DeleteTenant(const TenantId& name);
   Result<std::vector<TenantRecord>> ListTenants() const;
+
+  Result<> PutSession(const SessionRecord& session);
+  Result<> DeleteSession(const TenantId& tenant, std::string_view id);
+  Result<std::vector<SessionRecord>> ListSessions() const;  // Of all tenants.
 
   Result<> InsertAudit(const AuditRecord& entry);
   // Deletes the oldest entries, up to `most` of them, if they are from before `time`. Gives how

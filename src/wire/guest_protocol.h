@@ -5,12 +5,14 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <variant>
 #include <vector>
 
 #include "wire/codec.h"
+#include "wire/errand_protocol.h"
 #include "wire/network_protocol.h"
 
 namespace bulkhead::wire {
@@ -94,17 +96,30 @@ struct Collect {
   std::vector<std::string> globs;  // What to take of /scratch.
   uint64_t max_bytes = 0;          // Apparent sizes, each file once.
   uint64_t max_entries = 0;
-  WIRE_FIELDS(layer, globs, max_bytes, max_entries)
+  bool live = false;  // Follows Hold, and the workload is spared.
+  WIRE_FIELDS(layer, globs, max_bytes, max_entries, live)
+};
+
+// Has a microVM's agent freeze the workload and write its disk out, or thaw it. Answered by Held.
+struct Hold {
+  bool frozen = false;
+  WIRE_FIELDS(frozen)
 };
 
 // Comes once, before any Exec. The agent gives up every capability that the job does not need.
 struct Setup {
-  bool allow_root = false;
+  bool allow_root = false;  // The agent then serves wire/sudo_protocol.h too.
   // As with Docker, a working folder that is missing is made. This user gets what is new of it.
   std::string workdir;
   uint32_t uid = 0;
   uint32_t gid = 0;
   WIRE_FIELDS(allow_root, workdir, uid, gid)
+};
+
+struct WindowSize {
+  uint16_t columns = 0;
+  uint16_t rows = 0;
+  WIRE_FIELDS(columns, rows)
 };
 
 struct Exec {
@@ -118,8 +133,12 @@ struct Exec {
   bool open_stdin = false;     // Otherwise it is /dev/null.
   bool merge_outputs = false;  // Standard error goes to channel 1 too.
   uint32_t window = 0;         // The first credit for each output.
+  // A session's: it is answered by Spawned, and its descendants can be told from other commands'.
+  bool tracked = false;
+  std::optional<WindowSize> terminal;  // In the place of pipes, on channels 0 and 1.
+  std::optional<Errand> errand;        // In the place of a program.
   WIRE_FIELDS(process, arguments, variables, workdir, uid, gid, groups, open_stdin, merge_outputs,
-              window)
+              window, tracked, terminal, errand)
 };
 
 struct CloseStdin {
@@ -127,8 +146,28 @@ struct CloseStdin {
   WIRE_FIELDS(process)
 };
 
-using HostMessage =
-    std::variant<Setup, Exec, Data, Credit, CloseStdin, Wake, Furnish, Collect, NetworkMessage>;
+// SIGKILL is for all that descends from a tracked process, even after its end. Any other signal is
+// for its process group.
+struct Kill {
+  uint32_t process = 0;
+  uint8_t signal = 0;
+  WIRE_FIELDS(process, signal)
+};
+
+struct Resize {
+  uint32_t process = 0;
+  WindowSize size;
+  WIRE_FIELDS(process, size)
+};
+
+// The daemon has forgotten the process. What its descendants still write is read and dropped.
+struct Abandon {
+  uint32_t process = 0;
+  WIRE_FIELDS(process)
+};
+
+using HostMessage = std::variant<Setup, Exec, Data, Credit, CloseStdin, Wake, Furnish, Collect,
+                                 NetworkMessage, Hold, Kill, Resize, Abandon>;
 
 // The agent's first message.
 struct Hello {
@@ -147,7 +186,19 @@ struct Furnished {
 
 // The guest's kernel has killed one of the workload's processes. Comes before that one's Exited.
 struct OutOfMemory {
+  uint64_t kills = 1;  // So far.
+  WIRE_FIELDS(kills)
+};
+
+struct Held {
   WIRE_FIELDS()
+};
+
+// A tracked process has reached its program.
+struct Spawned {
+  uint32_t process = 0;
+  int32_t pid = 0;
+  WIRE_FIELDS(process, pid)
 };
 
 struct Collected {
@@ -184,6 +235,6 @@ struct Fault {
 };
 
 using GuestMessage = std::variant<Hello, Data, Credit, Exited, Fault, Furnished, OutOfMemory,
-                                  Collected, Ending, NetworkMessage>;
+                                  Collected, Ending, NetworkMessage, Held, Spawned>;
 
 }  // namespace bulkhead::wire

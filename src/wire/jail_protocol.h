@@ -85,8 +85,9 @@ struct StartMicrovm {
   std::string accounts;
   uint64_t disk_bytes_per_second = 0;
   uint64_t disk_operations_per_second = 0;
+  std::string disk;  // As in Attach.
   WIRE_FIELDS(machine, mode, resources, overhead, image, accounts, disk_bytes_per_second,
-              disk_operations_per_second)
+              disk_operations_per_second, disk)
 };
 
 // Packs a stored tree into a file in an empty folder, for a microVM to mount. Answered by Stopped.
@@ -152,7 +153,9 @@ struct Attach {
   uint32_t gid = 0;
   Resources resources;
   uint64_t overhead = 0;
-  WIRE_FIELDS(image, with_host_usr, accounts, input, layer, uid, gid, resources, overhead)
+  // A session's disk, which outlasts the sandbox: it is used if it is there, and made if not.
+  std::string disk;
+  WIRE_FIELDS(image, with_host_usr, accounts, input, layer, uid, gid, resources, overhead, disk)
 };
 
 // Answered by Measured.
@@ -175,7 +178,20 @@ struct Save {
   WIRE_FIELDS()
 };
 
-using KeeperRequest = std::variant<Attach, Measure, Stop, Rest, Save>;
+// Freezes or thaws every process of an attached sandbox. Answered by Inspected; once frozen, that
+// comes with the descriptors that Stopped would have.
+struct Freeze {
+  bool frozen = false;
+  bool flush = false;  // The disk's file is to hold all that was written.
+  WIRE_FIELDS(frozen, flush)
+};
+
+// Answered by Inspected.
+struct Gauge {
+  WIRE_FIELDS()
+};
+
+using KeeperRequest = std::variant<Attach, Measure, Stop, Rest, Save, Freeze, Gauge>;
 
 // Read from the host's cgroups.
 struct Meter {
@@ -196,7 +212,21 @@ struct Attached {
   WIRE_FIELDS()
 };
 
-// Also sent unasked, at the first out-of-memory kill.
+struct Gauges {
+  uint64_t cpu_microseconds = 0;
+  uint64_t memory_bytes = 0;
+  uint64_t cache_bytes = 0;
+  uint64_t disk_bytes = 0;
+  WIRE_FIELDS(cpu_microseconds, memory_bytes, cache_bytes, disk_bytes)
+};
+
+struct Inspected {
+  Gauges gauges;
+  std::optional<Error> error;  // The sandbox is none the worse for it.
+  WIRE_FIELDS(gauges, error)
+};
+
+// Also sent unasked, after out-of-memory kills.
 struct Measured {
   Meter meter;
   bool asked = true;
@@ -213,6 +243,6 @@ struct Stopped {
 };
 
 // An Error answers a request that failed. Stop works after it all the same.
-using KeeperReply = std::variant<Started, Attached, Measured, Stopped, Error>;
+using KeeperReply = std::variant<Started, Attached, Measured, Stopped, Error, Inspected>;
 
 }  // namespace bulkhead::wire

@@ -20,7 +20,8 @@ constexpr uint16_t kProxyPort = 61'080;
 
 constexpr uint32_t kStreamWindowBytes = 32 * 1024;
 
-// Opens a stream. The agent's numbers are odd and rise, which leaves even ones to the daemon.
+// Opens a stream. The agent's numbers are odd and rise. The daemon's are even, and lead to `port`
+// on the sandbox's loopback.
 struct Connect {
   uint64_t stream = 0;
   std::string host;  // Empty for a client of the proxy, whose requests say where they go.

@@ -1,0 +1,94 @@
+// The part of Execution that takes a stopped sandbox's files.
+#include <algorithm>
+
+#include "base/escape.h"
+#include "base/glob.h"
+#include "gate/artifacts/importer.h"
+#include "service/execution.h"
+#include "service/job_journal.h"
+#include "store/layout.h"
+
+namespace bulkhead {
+namespace {
+
+// Quick enough for the loop: a folder that has ever held much is left to the importer.
+bool IsPlainlyEmpty(const Dir& folder) {
+  const Result<struct stat> status = Stat(folder.fd());
+  return status && status->st_size <= status->st_blksize && folder.List(0);
+}
+
+std::vector<std::string> ListUnmatched(std::vector<std::string> globs,
+                                       const ImportedOutput& output) {
+  std::erase_if(globs, [&](const std::string& glob) {
+    const std::array below{BelowScratch(glob)};
+    const auto matches = [&](const auto& entry) { return GlobSelects(below, entry.path, false); };
+    return std::ranges::any_of(output.artifacts, matches) ||
+           std::ranges::any_of(output.rejected, matches);
+  });
+  return globs;
+}
+
+Verdict ImportFailure(Error error) {
+  if (error.code == Code::kTooLarge) return {Outcome::kOutputLimit, std::move(error)};
+  // The sandbox's disk is a sparse file, whose writes fail late.
+  if (error.system_error == EIO) error.message += "; the host's disk may have run out of space";
+  return {Outcome::kError, Within("cannot import the output", std::move(error)).error()};
+}
+
+}  // namespace
+
+wire::Collect WantedOf(const JobSpec& spec) {
+  wire::Collect wanted{.max_bytes = spec.limits.max_output,
+                       .max_entries = MaxOutputEntries(spec.limits.max_files)};
+  for (const std::string& glob : spec.collect) wanted.globs.push_back(BelowScratch(glob));
+  return wanted;
+}
+
+Task<std::optional<Verdict>> Execution::Import() {
+  // A dependency step that was cut short publishes nothing.
+  if (!run_ || job_.result.steps.empty()) co_return std::nullopt;
+  const Result<const Remains*> remains = co_await run_->sandbox().OpenRemains();
+  if (!remains) {
+    const bool too_large = remains.error().code == Code::kTooLarge;
+    co_return Verdict{too_large ? Outcome::kOutputLimit : Outcome::kError,
+                      Within(too_large ? "the output is past --max-output or --max-files"
+                                       : "cannot import the output",
+                             remains.error())
+                          .error()};
+  }
+  const Dir& written = (*remains)->output;
+  const Dir& scratch = (*remains)->scratch;
+  const JobSpec& spec = job_.spec;
+  if (!written || (spec.collect.empty() && IsPlainlyEmpty(written))) co_return std::nullopt;
+
+  const ImportRequest request{&written, scratch ? &scratch : nullptr, spec.collect,
+                              spec.limits.max_output, spec.limits.max_files};
+  const std::string destination = BlobsPath(job_.result.tenant, job_.result.id);
+  std::optional<OwnedFolder> blobs;
+  const auto make_blobs = [&]() -> Result<Dir> {
+    RETURN_IF_ERROR(site_.storage.CheckSpace());
+    ASSIGN_OR_RETURN(OwnedFolder staged, site_.storage.MakeFolder());
+    return blobs.emplace(std::move(staged)).Open();
+  };
+  Result<ImportedOutput> output = co_await site_.workers.Run([&]() -> Result<ImportedOutput> {
+    ASSIGN_OR_RETURN(ImportedOutput imported, ImportOutput(request, make_blobs, cancelled_));
+    if (!blobs) return imported;
+    RETURN_IF_ERROR(blobs->MoveTo(destination));
+    RETURN_IF_ERROR(blobs->SyncName());
+    return imported;
+  });
+  if (!output) co_return ImportFailure(output.error());
+  Result<Tenants::Claim> claim =
+      site_.tenants.ClaimStorage(job_.result.tenant, StoredBytesOf(output->artifacts));
+  if (!claim) co_return Verdict{Outcome::kOutputLimit, claim.error()};
+  if (!job_.spec.collect.empty()) {
+    const std::vector<std::string> unmatched =
+        co_await site_.workers.Run([&] { return ListUnmatched(spec.collect, *output); });
+    for (const std::string& glob : unmatched)
+      job_.result.warnings.push_back("no file was collected for " + Quoted(glob));
+  }
+  job_.imported.emplace(std::move(*output), std::move(blobs), std::move(*claim));
+  co_return std::nullopt;
+}
+
+}  // namespace bulkhead
