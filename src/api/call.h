@@ -60,6 +60,7 @@ using Handler = Task<Result<>> (*)(const Call&);
 enum class Access : uint8_t { kAnyone, kTenant, kOperator };
 
 struct Route {
+  // "ANY" passes requests on: it takes every method and query, and its path is not decoded.
   std::string_view method;
   // "*" matches one name, and a last "**" all that remain, joined by slashes.
   std::string_view path;

@@ -13,6 +13,7 @@ namespace bulkhead::api {
 namespace {
 
 constexpr std::string_view kTenantHeader = "Bulkhead-Tenant";
+constexpr std::string_view kAnyMethod = "ANY";
 
 // Gives what the wildcards matched.
 std::optional<std::vector<std::string>> Match(std::string_view pattern,
@@ -34,6 +35,12 @@ std::optional<std::vector<std::string>> Match(std::string_view pattern,
   return operands;
 }
 
+// For routes that pass the path on. Like Target::path, but empty names stay out.
+std::vector<std::string> RawPath(std::string_view target) {
+  const std::vector<std::string_view> names = Split(target.substr(0, target.find('?')), '/');
+  return {names.begin(), names.end()};
+}
+
 struct Lookup {
   const Route* route = nullptr;
   std::vector<std::string> operands;
@@ -46,9 +53,11 @@ Lookup FindRoute(const http::Request& request) {
        {JobRoutes(), StreamRoutes(), InputRoutes(), ImageRoutes(), InspectRoutes(), DaemonRoutes(),
         TenantRoutes(), UpkeepRoutes(), MetricsRoutes()}) {
     for (const Route& route : routes) {
-      auto operands = Match(route.path, request.target.path);
+      const bool passes_on = route.method == kAnyMethod;
+      auto operands = passes_on ? Match(route.path, RawPath(request.raw_target))
+                                : Match(route.path, request.target.path);
       if (!operands) continue;
-      if (route.method == request.method) return {&route, std::move(*operands)};
+      if (passes_on || route.method == request.method) return {&route, std::move(*operands)};
       if (!lookup.allowed_methods.empty()) lookup.allowed_methods += ", ";
       lookup.allowed_methods += route.method;
     }
@@ -66,6 +75,7 @@ Result<TokenRecord> Authenticate(Service& service, const http::Request& request)
 }
 
 Result<> CheckParameters(const Route& route, const http::Request& request) {
+  if (route.method == kAnyMethod) return {};
   const std::vector<std::string_view> known = Split(route.parameters, ' ');
   std::set<std::string_view> seen;
   for (const auto& [name, value] : request.target.query) {
@@ -131,6 +141,7 @@ Task<Result<>> Dispatch(Call& call, Door door, Lookup lookup) {
                     Version(), Quoted(version)));
   }
   if (route == nullptr) {
+    if (request.target_error) co_return Failure(*request.target_error);
     if (lookup.allowed_methods.empty()) co_return Fail(Code::kNotFound, "there is no such route");
     co_return co_await exchange.RespondError(
         405, "invalid", fmt::format("this route takes only {}", lookup.allowed_methods),

@@ -18,7 +18,7 @@ namespace bulkhead::http {
 Clock::time_point DeadlineAfter(std::optional<Clock::duration> timeout);
 
 // Each operation tries its system call first and goes through the loop only if that would block.
-// One operation at a time. kUnavailable means that the client has gone or has stopped sending.
+// One Receive and one Send at a time. kUnavailable: the client has gone or has stopped sending.
 class Connection : public std::enable_shared_from_this<Connection> {
  public:
   using Pieces = std::array<std::string_view, 4>;

@@ -11,6 +11,7 @@ namespace bulkhead::http {
 namespace {
 
 constexpr size_t kPieceBytes = 128 * 1024;
+constexpr size_t kSwitchedBytes = 32 * 1024;  // Such connections are many, and mostly idle.
 constexpr size_t kShortResponseBytes = 64 * 1024;
 
 Failure BodyTooLarge(size_t limit) {
@@ -48,6 +49,7 @@ Task<Result<std::string>> Exchange::ReadBody(size_t limit) {
 
 Task<Result<std::string_view>> Exchange::ReadSome(Patience patience) {
   if (connection_.is_cut()) co_return Fail(Code::kUnavailable, "the connection was cut");
+  if (switched_) co_return co_await ReadSwitched();
   if (!std::exchange(continued_, true) && AwaitsContinue()) {
     CO_RETURN_IF_ERROR(
         co_await connection_.Send({"HTTP/1.1 100 Continue\r\n\r\n"}, options_.write_timeout));
@@ -62,6 +64,16 @@ Task<Result<std::string_view>> Exchange::ReadSome(Patience patience) {
     CO_RETURN_IF_ERROR(co_await ReceiveBody(patience));
   }
   co_return std::string_view();
+}
+
+Task<Result<std::string_view>> Exchange::ReadSwitched() {
+  if (reads_cancelled_) co_return Fail(Code::kCancelled, "the client's bytes are no longer wanted");
+  if (connection_.input().empty()) {
+    CO_RETURN_IF_ERROR(co_await connection_.Receive(kSwitchedBytes, DeadlineAfter(std::nullopt)));
+  }
+  const std::string_view bytes = connection_.input();
+  connection_.Consume(bytes.size());
+  co_return bytes;
 }
 
 // Only the waits count against the client, not the time that the handler takes between reads.
@@ -127,9 +139,11 @@ Task<Result<>> Exchange::RespondError(int status, std::string_view code, std::st
 void Exchange::Begin(int status, const Headers& headers, std::optional<uint64_t> length) {
   CHECK(!begun());
   stage_ = Stage::kStreaming;
-  bytes_owed_ = length;
+  if (status == 204 || status == 304) length.reset();
+  bodiless_ = status == 204 || status == 304 || request().method == "HEAD";
+  if (!bodiless_) bytes_owed_ = length;
   // To an HTTP/1.0 client, the connection's end marks the end of a body of unknown length.
-  chunked_ = !length && parser_.is_http11();
+  chunked_ = !length && !bodiless_ && parser_.is_http11();
   keep_alive_ = accepting_ && parser_.done() && parser_.wants_keep_alive();
 
   unsent_head_ = StartHead(status);
@@ -139,6 +153,20 @@ void Exchange::Begin(int status, const Headers& headers, std::optional<uint64_t>
   if (chunked_) unsent_head_ += "Transfer-Encoding: chunked\r\n";
   if (!keep_alive_) unsent_head_ += "Connection: close\r\n";
   unsent_head_ += "\r\n";
+}
+
+Task<Result<>> Exchange::SwitchProtocols(Headers headers) {
+  CHECK(!begun());
+  if (!parser_.done() || !parser_.is_http11()) {
+    co_return Fail(Code::kInvalid, "an upgrade takes an HTTP/1.1 request without a body");
+  }
+  stage_ = Stage::kStreaming;
+  switched_ = true;
+  unsent_head_ = StartHead(101);
+  AppendHeaders(unsent_head_, options_.fixed_headers);
+  AppendHeaders(unsent_head_, std::exchange(headers, {}));
+  unsent_head_ += "\r\n";
+  co_return co_await Write("");
 }
 
 Task<Result<>> Exchange::Write(std::string_view bytes) { return Send(bytes, false); }
@@ -171,7 +199,7 @@ Task<Result<>> Exchange::Send(std::string_view bytes, bool last) {
   const std::string head = std::exchange(unsent_head_, {});
   const std::string size = chunked_ && !bytes.empty() ? fmt::format("{:x}\r\n", bytes.size()) : "";
   Connection::Pieces pieces{head, size, bytes, chunked_ ? ChunkSuffix(!bytes.empty(), last) : ""};
-  if (request().method == "HEAD") pieces = {head};
+  if (bodiless_) pieces = {head};
   CO_RETURN_IF_ERROR(co_await connection_.Send(pieces, options_.write_timeout));
   stage_ = last ? Stage::kEnded : Stage::kStreaming;
   co_return Result<>();

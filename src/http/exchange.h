@@ -19,7 +19,7 @@ class RequestParser;
 // Whether a request's body is held to ServerOptions::body_timeout and min_body_rate.
 enum class Patience : uint8_t { kLimited, kUnlimited };
 
-// One request and its response, valid until the handler returns. Await one operation at a time.
+// One request and its response, valid until the handler returns. One read and one write at a time.
 // Bytes passed by view must live until the operation ends; a temporary in the co_await does.
 // Failures: kUnavailable if the client has gone, kTimedOut, and kInvalid for a malformed body.
 class Exchange {
@@ -61,6 +61,9 @@ class Exchange {
   Task<Result<>> WriteFile(const Fd& file, uint64_t offset, uint64_t length);
   // Sends `last` and the response's end in one write.
   Task<Result<>> End(std::string_view last = {});
+  // Answers 101 to a request whose body has been read. From then on ReadSome, Write and End carry
+  // the connection's own bytes, and the connection closes after the handler.
+  Task<Result<>> SwitchProtocols(Headers headers);
   // Whether it is too late to choose a status.
   bool begun() const { return stage_ != Stage::kUnanswered; }
 
@@ -81,6 +84,7 @@ class Exchange {
 
   bool AwaitsContinue() const;
   Task<Result<>> ReceiveBody(Patience patience);
+  Task<Result<std::string_view>> ReadSwitched();
   Task<Result<>> Send(std::string_view bytes, bool last);
 
   Connection& connection_;
@@ -93,6 +97,8 @@ class Exchange {
   uint64_t body_bytes_ = 0;
   Clock::duration body_waits_{};
   bool chunked_ = false;
+  bool bodiless_ = false;
+  bool switched_ = false;
   bool keep_alive_ = false;
   bool continued_ = false;
   bool reads_cancelled_ = false;

@@ -36,22 +36,23 @@ Result<std::string> Decode(std::string_view text, char plus_means) {
   return decoded;
 }
 
-// Clients that believe they talk to a proxy send "http://host/path".
-std::string_view WithoutOrigin(std::string_view path) {
-  constexpr std::string_view kScheme = "http://";
-  if (!EqualsIgnoringCase(path.substr(0, kScheme.size()), kScheme)) return path;
-  const size_t slash = path.find('/', kScheme.size());
-  return slash == std::string_view::npos ? "/" : path.substr(slash);
-}
-
 }  // namespace
 
-Result<Target> ParseTarget(std::string_view text) {
-  std::string_view query = text;
-  std::string_view path = WithoutOrigin(TakeUntil(query, '?'));
-  if (!path.starts_with('/')) {
-    return Fail(Code::kInvalid, "the path {} does not start with a slash", Quoted(path));
+Result<std::string> WithoutOrigin(std::string_view text) {
+  constexpr std::string_view kScheme = "http://";
+  if (text.starts_with('/')) return std::string(text);
+  if (!EqualsIgnoringCase(text.substr(0, kScheme.size()), kScheme)) {
+    return Fail(Code::kInvalid, "the path {} does not start with a slash",
+                Quoted(TakeUntil(text, '?')));
   }
+  text.remove_prefix(std::min(text.find_first_of("/?", kScheme.size()), text.size()));
+  return fmt::format("{}{}", text.starts_with('/') ? "" : "/", text);
+}
+
+Result<Target> ParseTarget(std::string_view text) {
+  ASSIGN_OR_RETURN(const std::string local, WithoutOrigin(text));
+  std::string_view query = local;
+  std::string_view path = TakeUntil(query, '?');
   Target target;
   path.remove_prefix(1);
   for (bool more = !path.empty(); more;) {

@@ -25,12 +25,19 @@ struct Target {
 };
 
 Result<Target> ParseTarget(std::string_view text);
+// The path and query, still encoded. Clients that believe they talk to a proxy send a whole URL.
+Result<std::string> WithoutOrigin(std::string_view text);
 
 struct Request {
   std::string method;
   Target target;
   Headers headers;
   std::optional<uint64_t> content_length;  // Empty if the body is chunked or absent.
+  bool chunked = false;
+  // The path and query as they came, without spaces or control characters.
+  std::string raw_target;
+  // Why they cannot be decoded, in which case `target` is empty. A proxy need not mind.
+  std::optional<Error> target_error;
 
   // The first header of that name, in any letter case.
   std::optional<std::string_view> Header(std::string_view name) const;

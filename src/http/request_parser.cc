@@ -62,7 +62,13 @@ class RequestParser::Beast final : public beast::http::basic_parser<true> {
         return Fail(Code::kInvalid, "the only Transfer-Encoding that is supported is chunked");
       }
     }
-    ASSIGN_OR_RETURN(request.target, ParseTarget(target_));
+    ASSIGN_OR_RETURN(request.raw_target, WithoutOrigin(target_));
+    if (Result<Target> target = ParseTarget(request.raw_target)) {
+      request.target = std::move(*target);
+    } else {
+      request.target_error = std::move(target.error());
+    }
+    request.chunked = chunked();
     if (const auto length = content_length()) request.content_length = *length;
     has_head = true;
     return {};

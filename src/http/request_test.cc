@@ -67,6 +67,15 @@ TEST(RequestParserTest, GivesTheSameRequestWhereverItIsSplit) {
   }
 }
 
+TEST(RequestParserTest, KeepsTheTargetAsItCameEvenIfItCannotBeDecoded) {
+  RequestParser parser(256);
+  std::string_view text = "GET http://host?a=%41&b=100% HTTP/1.1\r\n\r\n";
+  while (!parser.has_head()) text.remove_prefix(Must(parser.Parse(text)).consumed);
+  EXPECT_EQ(parser.request().raw_target, "/?a=%41&b=100%");
+  EXPECT_TRUE(parser.request().target_error);
+  EXPECT_TRUE(parser.request().target.query.empty());
+}
+
 TEST(RequestParserTest, RefusesAmbiguousFraming) {
   EXPECT_TRUE(ParseWhole("POST / HTTP/1.1\r\nTransfer-Encoding: Chunked\r\n\r\n0\r\n\r\n"));
   for (const char* headers :

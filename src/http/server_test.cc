@@ -209,7 +209,7 @@ TEST_P(ServerTest, AnswersSuccessiveAndPipelinedRequestsOnOneConnection) {
 TEST_P(ServerTest, RefusesBadRequestsInTheErrorShapeOfTheApi) {
   Start();
   const Pairs cases{{"nonsense\r\n\r\n", "400"},
-                    {"GET /%zz HTTP/1.1\r\n\r\n", "400"},
+                    {"GET zz HTTP/1.1\r\n\r\n", "400"},
                     {std::string(kChunkedPost) + "x\r\n", "400"},
                     {std::string(kChunkedPost) + "b\r\n01234567890\r\n", "413"},
                     {"GET / HTTP/1.1\r\nA: " + std::string(40'000, 'a') + "\r\n\r\n", "431"}};
