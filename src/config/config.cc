@@ -10,6 +10,7 @@
 #include "base/spelling.h"
 #include "config/egress_sections.h"
 #include "config/settings.h"
+#include "config/template_keys.h"
 
 namespace bulkhead {
 namespace {
@@ -18,6 +19,7 @@ constexpr size_t kMaxFileBytes = kMiB;
 constexpr ptrdiff_t kMaxDotsInLine = 256;
 
 constexpr std::string_view kTenantsSection = "tenants";
+constexpr std::string_view kTemplatesSection = "templates";
 
 // Whether `name` lies somewhere inside `section`.
 bool IsInside(std::string_view name, std::string_view section) {
@@ -25,9 +27,9 @@ bool IsInside(std::string_view name, std::string_view section) {
 }
 
 bool IsSection(std::string_view name) {
-  return name == kTenantsSection || std::ranges::any_of(Settings(), [&](const Setting& setting) {
-           return IsInside(setting.name, name);
-         });
+  return name == kTenantsSection || name == kTemplatesSection ||
+         std::ranges::any_of(Settings(),
+                             [&](const Setting& setting) { return IsInside(setting.name, name); });
 }
 
 std::string_view LastPart(std::string_view name) { return name.substr(name.rfind('.') + 1); }
@@ -35,7 +37,7 @@ std::string_view LastPart(std::string_view name) { return name.substr(name.rfind
 // A key that is right but stands in the wrong section wins over one that is spelt alike.
 std::string_view NearestKey(std::string_view name, bool is_table) {
   std::vector<std::string_view> known;
-  if (is_table) known = {kTenantsSection, "egress", "services"};
+  if (is_table) known = {kTenantsSection, kTemplatesSection, "egress", "services"};
   for (const Setting& setting : Settings()) {
     if (!is_table && LastPart(setting.name) == LastPart(name)) return setting.name;
     known.push_back(is_table ? setting.name.substr(0, setting.name.rfind('.')) : setting.name);
@@ -70,7 +72,6 @@ Result<> ApplySetting(const Setting& setting, const toml::node& node, Config& co
 Result<> ApplyEntry(const std::string& name, const toml::node& node, Config& config) {
   const auto setting = std::ranges::find(Settings(), name, &Setting::name);
   if (setting != Settings().end()) return ApplySetting(*setting, node, config);
-  if (IsPlanned(name)) return Fail(Code::kInvalid, "{} is not supported by this version", name);
   if (IsSection(name)) return Fail(Code::kInvalid, "{0} must be a section; write [{0}]", name);
   return Fail(Code::kInvalid, "unknown {} {}; did you mean {}?",
               node.is_table() ? "section" : "key", Quoted(name), NearestKey(name, node.is_table()));
@@ -123,6 +124,25 @@ Result<> ApplyTenants(const toml::table& tenants, std::string_view file_name, Co
   return {};
 }
 
+Result<> ApplyTemplates(const toml::table& templates, std::string_view file_name, Config& config) {
+  for (const auto& [name, section] : templates) {
+    const auto refuse = [&](const toml::key& at, const Error& error) {
+      return AtLine(file_name, at.source().begin.line,
+                    Within("templates." + EscapeLine(name.str()), error).error());
+    };
+    if (!section.is_table()) {
+      return refuse(name, {Code::kInvalid, "each template is a section; write [templates.NAME]"});
+    }
+    Template& entry = config.templates[std::string(name.str())];
+    for (const auto& [key, node] : *section.as_table()) {
+      if (const Result<> set = SetTemplateKey(entry, key.str(), JsonOf(node)); !set) {
+        return refuse(key, set.error());
+      }
+    }
+  }
+  return {};
+}
+
 Result<> ApplyTable(const toml::table& table, const std::string& prefix, std::string_view file_name,
                     Config& config) {
   for (const auto& [key, node] : table) {
@@ -132,6 +152,8 @@ Result<> ApplyTable(const toml::table& table, const std::string& prefix, std::st
         prefix + (is_plain ? std::string(key.str()) : fmt::format("\"{}\"", key.str()));
     if (node.is_table() && name == kTenantsSection) {
       RETURN_IF_ERROR(ApplyTenants(*node.as_table(), file_name, config));
+    } else if (node.is_table() && name == kTemplatesSection) {
+      RETURN_IF_ERROR(ApplyTemplates(*node.as_table(), file_name, config));
     } else if (node.is_table() && IsSection(name)) {
       RETURN_IF_ERROR(ApplyTable(*node.as_table(), name + ".", file_name, config));
     } else if (Result<> applied = ApplyEntry(name, node, config); !applied) {

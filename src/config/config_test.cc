@@ -97,10 +97,30 @@ TEST(ConfigTest, NamesTheLineAndTheCauseOfEachMistake) {
   }
 }
 
-TEST(ConfigTest, RefusesWhatThisVersionWouldNotEnforce) {
-  for (const char* text : {"[templates.a]", "server.domain = 'a'"}) {
-    EXPECT_THAT(ErrorOf(Parse(text)),
-                AllOf(StartsWith("c.toml:1: "), HasSubstr("is not supported by this version")));
+TEST(ConfigTest, ReadsTemplatesAndTheDomain) {
+  const Config config = Must(Parse(R"(server.domain = "Sandbox.Example.com:8443"
+[templates.analyst]
+image = "base"
+runtime = "gvisor"
+limits = { memory = "2g", cpus = 2 }
+env = { TZ = "UTC" })"));
+  EXPECT_EQ(config.domain, "sandbox.example.com:8443");
+  const Template expected{
+      "base", RuntimeClass::kGvisor, {{"memory", "2g"}, {"cpus", "2"}}, {{"TZ", "UTC"}}};
+  EXPECT_EQ(config.templates.at("analyst"), expected);
+}
+
+TEST(ConfigTest, NamesTheMistakeInATemplateOrTheDomain) {
+  const std::vector<std::pair<std::string, std::string>> cases = {
+      {"[templates.a]\nimgae = 'b'", "did you mean image?"},
+      {"[templates.a]\nimage = 1", "templates.a: "},
+      {"[templates.a]\nruntime = 'jar'", "'jar'"},
+      {"[templates.a]\nlimits = { memory = 'lots' }", "'lots'"},
+      {"[templates]\na = 'base'", "write [templates.NAME]"},
+      {"[server]\ndomain = 'https://a.example'", "is not a name"},
+      {"[server]\ndomain = '127.0.0.1:8080'", "is not a name"}};
+  for (const auto& [text, cause] : cases) {
+    EXPECT_THAT(ErrorOf(Parse(text)), AllOf(StartsWith("c.toml:2: "), HasSubstr(cause))) << text;
   }
 }
 

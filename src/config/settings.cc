@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/escape.h"
+#include "model/host_name.h"
 #include "model/limits.h"
 #include "oci/reference.h"
 
@@ -55,6 +56,13 @@ Result<std::string> Program(std::string_view text) {
   return text.contains('/') ? AbsolutePath(text) : Line(text);
 }
 
+Result<std::string> Domain(std::string_view text) {
+  const Result<HostPort> domain = HostPort::Parse(text, 0);
+  if (domain && !IpAddress::Parse(domain->host)) return domain->Text();
+  return Fail(Code::kInvalid, "{} is not a name such as sandbox.example.com or localhost:8080",
+              Quoted(text));
+}
+
 template <uint64_t kLeast>
 Result<uint64_t> SizeFrom(std::string_view text) {
   return ParseSizeFrom(text, kLeast);
@@ -98,6 +106,7 @@ constexpr auto kSettings = std::to_array<Setting>({
     {"server.idle_exit", Set<&Config::idle_exit, ParseTimeout>},
     {"server.stop_timeout", Set<&Config::stop_timeout, ParseTimeout>},
     {"server.drain_timeout", Set<&Config::drain_timeout, ParseDuration>},
+    {"server.domain", Set<&Config::domain, Domain>},
     {"server.tls_cert", Set<&Config::tls_cert, Line>},
     {"server.tls_key", Set<&Config::tls_key, Line>},
     {"runtime.container.pool",
@@ -128,16 +137,9 @@ constexpr auto kSettings = std::to_array<Setting>({
      SetIn<&Config::microvm, &MicrovmConfig::disk_iops, CountBetween<10, 10'000'000>>},
 });
 
-constexpr auto kPlanned = std::to_array<std::string_view>({
-    "server.domain",
-    "templates",
-});
-
 }  // namespace
 
 std::span<const Setting> Settings() { return kSettings; }
-
-bool IsPlanned(std::string_view name) { return std::ranges::count(kPlanned, name) > 0; }
 
 Result<uint64_t> ParseCpus(std::string_view text) {
   Limits limits;

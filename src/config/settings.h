@@ -17,9 +17,6 @@ struct Setting {
 
 std::span<const Setting> Settings();
 
-// Whether this key or section is one that a later version will take.
-bool IsPlanned(std::string_view name);
-
 // Both give thousandths.
 Result<uint64_t> ParseCpus(std::string_view text);
 Result<uint64_t> ParseCpusOrZero(std::string_view text);
