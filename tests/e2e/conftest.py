@@ -24,6 +24,7 @@ RUNTIMES = ["container", "gvisor", "microvm"]
 def pytest_addoption(parser):
     parser.addoption("--runtime", action="append", choices=RUNTIMES, help="test only this class")
     parser.addoption("--base-image", type=Path, help="default: from scripts/make-base-image")
+    parser.addoption("--node", type=Path, help="default: from scripts/install-clients")
 
 
 def pytest_configure(config):
