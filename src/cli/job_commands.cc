@@ -17,16 +17,6 @@
 namespace bulkhead::cli {
 namespace {
 
-// "label=K%3DV&" for each --label.
-Result<std::string> LabelQuery(const Arguments& arguments) {
-  ASSIGN_OR_RETURN(const Labels labels, ParseLabels(arguments));
-  std::string query;
-  for (const auto& [key, value] : labels) {
-    query += fmt::format("label={}%3D{}&", PercentEncoded(key), PercentEncoded(value));
-  }
-  return query;
-}
-
 Result<int> Jobs(const Arguments& arguments) {
   ASSIGN_OR_RETURN(std::string filters, LabelQuery(arguments));
   if (const std::optional<std::string> state = arguments.Last("state")) {

@@ -82,7 +82,8 @@ class Parser {
 
   Result<> Add(const Option& option, std::optional<std::string_view> value) {
     if (option.use == Use::kReserved) {
-      return Fail(Code::kInvalid, "--{} is not in this version of Bulkhead", option.name);
+      return Fail(Code::kInvalid, "--{} {}", option.name,
+                  option.help.empty() ? "is not in this version of Bulkhead" : option.help);
     }
     if (option.use == Use::kOnce && parsed_.Has(option.name)) {
       return Fail(Code::kInvalid, "--{} can be given only once", option.name);

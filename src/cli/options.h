@@ -1,6 +1,8 @@
 // Command lines, described by tables that also give --help its text.
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -17,7 +19,7 @@ enum class Use : uint8_t {
   kLastWins,
   kOnce,      // A repeat is refused, because dropping the first value would lose work.
   kRepeated,  // Every value counts.
-  kReserved,  // Known, so that it is refused by name, and left out of the help.
+  kReserved,  // Left out of the help, and refused by name, with its `help` as the reason.
 };
 
 struct Option {
@@ -29,6 +31,13 @@ struct Option {
 };
 
 constexpr Option kJsonOption{"json", "", "Print JSON"};
+
+template <size_t kFirst, size_t kSecond>
+constexpr auto Joined(const Option (&first)[kFirst], const Option (&second)[kSecond]) {
+  std::array<Option, kFirst + kSecond> all;
+  std::ranges::copy(second, std::ranges::copy(first, all.begin()).out);
+  return all;
+}
 
 // The views point into the words that were parsed.
 struct Arguments {

@@ -96,18 +96,6 @@ Result<> ApplyValue(JobSpec& spec, std::string_view flag, std::string_view value
   return {};
 }
 
-Variables ParseVariables(const Arguments& arguments) {
-  Variables variables;
-  for (const std::string& given : arguments.All("env")) {
-    if (const size_t equals = given.find('='); equals != std::string::npos) {
-      variables[given.substr(0, equals)] = given.substr(equals + 1);
-    } else if (const char* own = std::getenv(given.c_str())) {
-      variables[given] = own;
-    }
-  }
-  return variables;
-}
-
 Result<JobSpec> ParseSpec(const Arguments& arguments) {
   JobSpec spec{.image = arguments.Last("image").value_or(""),
                .steps = arguments.All("step"),
@@ -137,6 +125,18 @@ Result<JobSpec> ParseSpec(const Arguments& arguments) {
 
 }  // namespace
 
+Variables ParseVariables(const Arguments& arguments) {
+  Variables variables;
+  for (const std::string& given : arguments.All("env")) {
+    if (const size_t equals = given.find('='); equals != std::string::npos) {
+      variables[given.substr(0, equals)] = given.substr(equals + 1);
+    } else if (const char* own = std::getenv(given.c_str())) {
+      variables[given] = own;
+    }
+  }
+  return variables;
+}
+
 Result<Labels> ParseLabels(const Arguments& arguments) {
   Labels labels;
   for (const std::string& given : arguments.All("label")) {
@@ -151,6 +151,15 @@ Result<Labels> ParseLabels(const Arguments& arguments) {
     }
   }
   return labels;
+}
+
+Result<std::string> LabelQuery(const Arguments& arguments) {
+  ASSIGN_OR_RETURN(const Labels labels, ParseLabels(arguments));
+  std::string query;
+  for (const auto& [key, value] : labels) {
+    query += fmt::format("label={}%3D{}&", PercentEncoded(key), PercentEncoded(value));
+  }
+  return query;
 }
 
 Result<RunPlan> PlanRun(const Arguments& arguments) {
@@ -169,7 +178,14 @@ Result<RunPlan> PlanRun(const Arguments& arguments) {
                  .chose_prepare_timeout = arguments.Has("prepare-timeout")};
 }
 
-std::string RequestOf(const RunPlan& plan) {
+Result<RunPlan> PlanSandbox(Arguments arguments) {
+  arguments.operands = {"true"};  // A job's rules want one.
+  ASSIGN_OR_RETURN(RunPlan plan, PlanRun(arguments));
+  plan.spec.command.clear();
+  return plan;
+}
+
+json::object RequestFields(const RunPlan& plan) {
   json::object request = ToJson(plan.spec);
   const json::object limits = ToJson(plan.spec.limits);
   json::object chosen;
@@ -177,7 +193,9 @@ std::string RequestOf(const RunPlan& plan) {
   request["limits"] = std::move(chosen);
   if (plan.spec.prepare && !plan.chose_prepare_timeout)
     request["prepare"].as_object().erase("timeout");
-  return JsonText(request);
+  return request;
 }
+
+std::string RequestOf(const RunPlan& plan) { return JsonText(RequestFields(plan)); }
 
 }  // namespace bulkhead::cli
