@@ -11,6 +11,10 @@ bulkhead_library(api
   job_routes.cc
   metrics_routes.cc
   router.cc
+  session_call.cc
+  session_command_routes.cc
+  session_file_routes.cc
+  session_routes.cc
   stream_routes.cc
   tenant_routes.cc
   upkeep_routes.cc

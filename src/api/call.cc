@@ -79,6 +79,12 @@ Task<Result<>> Call::ReplyText(std::string json_text) const {
   co_return co_await exchange.Respond(200, {{"Content-Type", "application/json"}}, json_text);
 }
 
+http::Headers Untrusted(std::string content_type) {
+  return {{"Content-Type", std::move(content_type)},
+          {"X-Content-Type-Options", "nosniff"},
+          {"Content-Security-Policy", "sandbox; default-src 'none'"}};
+}
+
 std::string JoinAsList(const std::vector<std::string>& texts) {
   std::string list = "[";
   for (const std::string& text : texts) list.append(list.size() > 1 ? "," : "").append(text);

@@ -79,7 +79,12 @@ std::span<const Route> DaemonRoutes();
 std::span<const Route> TenantRoutes();
 std::span<const Route> UpkeepRoutes();
 std::span<const Route> MetricsRoutes();
+std::span<const Route> SessionRoutes();
+std::span<const Route> SessionCommandRoutes();
+std::span<const Route> SessionFileRoutes();
 
+// What a sandbox wrote must never be taken for a page.
+http::Headers Untrusted(std::string content_type);
 // A JSON list of these JSON texts.
 std::string JoinAsList(const std::vector<std::string>& texts);
 // The tenant's jobs, reservations and stored bytes.

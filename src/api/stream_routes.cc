@@ -6,13 +6,6 @@
 namespace bulkhead::api {
 namespace {
 
-// What a sandbox wrote must never be taken for a page.
-http::Headers Untrusted(std::string content_type) {
-  return {{"Content-Type", std::move(content_type)},
-          {"X-Content-Type-Options", "nosniff"},
-          {"Content-Security-Policy", "sandbox; default-src 'none'"}};
-}
-
 // Sends one job's logs to one client, and notices when the client goes.
 class LogStream {
  public:

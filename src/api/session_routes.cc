@@ -1,0 +1,266 @@
+// Making, listing, pausing, copying and deleting sessions.
+
+#include <algorithm>
+
+#include "api/session_call.h"
+#include "base/escape.h"
+#include "base/log.h"
+#include "gate/logs/reader.h"
+
+namespace bulkhead::api {
+namespace {
+
+using Ref = Sessions::Ref;
+
+// Streams the dependency step's log until the session has started or has failed to.
+Task<Result<>> StreamStart(const Call& call, Ref session, const bool& gone) {
+  // The log and the session have a signal each, and a task can wait for only one.
+  constexpr auto kLookEvery = std::chrono::milliseconds(100);
+  const Clock::time_point began = Clock::now();
+  http::Exchange& exchange = call.exchange;
+  exchange.Begin(200, Untrusted(kAttachType));
+  std::string unsent = JsonFrame(FrameKind::kJob, ToJson(*session));
+  std::shared_ptr<Job> job;
+  LogReader reader;
+  bool told_of_wait = false;
+  while (!gone) {
+    if (!job) job = session->job;
+    const bool starting = session->state == SessionState::kStarting;
+    LogBatch batch{.caught_up = true};
+    if (job && job->log) {
+      CO_ASSIGN_OR_RETURN(batch, reader.Read(job->log->file(), job->log->end()));
+    }
+    unsent += batch.bytes;
+    if (!starting && batch.caught_up) {
+      co_return co_await exchange.End(unsent + JsonFrame(FrameKind::kResult, ToJson(*session)));
+    }
+    if (job && job->result.state == JobState::kQueued && Clock::now() - began > 3 * kLookEvery &&
+        !std::exchange(told_of_wait, true)) {
+      unsent += JsonFrame(FrameKind::kJob, ToJson(*session));
+    }
+    CO_RETURN_IF_ERROR(co_await exchange.Write(std::exchange(unsent, {})));
+    if (!batch.caught_up) continue;
+    co_await session->changed->Until(
+        [&] { return gone || session->state != SessionState::kStarting; },
+        Clock::now() + kLookEvery);
+  }
+  co_return ClientGone();
+}
+
+Task<Result<>> ReplyOnceStarted(const Call& call, Ref session, bool attach) {
+  bool gone = false;
+  const HangupScope hangup(call, [&] {
+    gone = true;
+    session->changed->Notify();
+  });
+  if (attach) co_return co_await StreamStart(call, session, gone);
+  const Result<> started = co_await Sessions::AwaitStarted(session, gone);
+  if (gone) co_return ClientGone();
+  CO_RETURN_IF_ERROR(Result<>(started));
+  co_return co_await call.Reply(ToJson(*session));
+}
+
+// Makes a session from the request's body, as a copy of `source` if there is one.
+Task<Result<>> Make(const Call& call, Ref source) {
+  CO_ASSIGN_OR_RETURN(const bool wait, call.Flag("wait"));
+  CO_ASSIGN_OR_RETURN(const bool attach, call.Flag("attach"));
+  const bool waits = wait || !call.Parameter("wait");
+  if (attach && !waits) co_return Fail(Code::kInvalid, "attach=true cannot go with wait=false");
+  CO_ASSIGN_OR_RETURN(json::object body, co_await ReadFields(call));
+  Sessions& sessions = call.service.sessions();
+  SessionRequest request{call.tenant, std::move(body), call.actor};
+  Task<Result<Ref>> making = source ? sessions.Fork(std::move(source), std::move(request))
+                                    : sessions.Create(std::move(request));
+  CO_ASSIGN_OR_RETURN(const Ref session, co_await std::move(making));
+  if (!waits) co_return co_await call.Reply(ToJson(*session));
+  Result<> told = co_await ReplyOnceStarted(call, session, attach);
+  // Nobody has learnt of it, so nobody else would delete it.
+  if (!told && session->state != SessionState::kEnded) {
+    LogIfError(co_await sessions.Delete(session, call.actor));
+  }
+  co_return told;
+}
+
+Task<Result<>> Create(const Call& call) { return Make(call, nullptr); }
+
+Task<Result<>> Fork(const Call& call) {
+  CO_ASSIGN_OR_RETURN(Ref source, FindSession(call));
+  co_return co_await Make(call, std::move(source));
+}
+
+Task<Result<>> Get(const Call& call) {
+  CO_ASSIGN_OR_RETURN(const bool wait, call.Flag("wait"));
+  CO_ASSIGN_OR_RETURN(const Ref session, FindSession(call));
+  if (wait) co_return co_await ReplyOnceStarted(call, session, /*attach=*/false);
+  co_return co_await call.Reply(ToJson(*session));
+}
+
+Result<std::optional<SessionState>> WantedState(const Call& call) {
+  constexpr std::array<std::string_view, 4> kNames{"starting", "running", "paused", "ended"};
+  const std::optional<std::string_view> name = call.Parameter("state");
+  if (!name) return std::nullopt;
+  if (const auto state = FindByName<SessionState>(kNames, *name)) return state;
+  return Fail(Code::kInvalid, "state must be starting, running, paused or ended, not {}",
+              Quoted(*name));
+}
+
+bool HasAll(const Labels& labels, const http::Pairs& wanted) {
+  return std::ranges::all_of(wanted, [&](const auto& pair) {
+    const auto found = labels.find(pair.first);
+    return found != labels.end() && found->second == pair.second;
+  });
+}
+
+// In pieces, so that a long list is never held whole.
+Task<Result<>> ReplyWithList(const Call& call, bool snapshots) {
+  constexpr size_t kPieceBytes = 64 * kKiB;
+  CO_ASSIGN_OR_RETURN(const std::optional<SessionState> state, WantedState(call));
+  CO_ASSIGN_OR_RETURN(const http::Pairs labels, call.Labels());
+  call.exchange.Begin(200, {{"Content-Type", "application/json"}});
+  std::string text = snapshots ? R"({"snapshots":[)" : R"({"sessions":[)";
+  const char* separator = "";
+  for (const Ref& session : call.service.sessions().List(call.tenant, snapshots)) {
+    if ((state && session->state != *state) || !HasAll(session->spec.job.labels, labels)) continue;
+    text.append(std::exchange(separator, ",")).append(JsonText(ToJson(*session)));
+    if (text.size() < kPieceBytes) continue;
+    CO_RETURN_IF_ERROR(co_await call.exchange.Write(std::exchange(text, {})));
+  }
+  co_return co_await call.exchange.End(text + "]}\n");
+}
+
+Task<Result<>> List(const Call& call) { return ReplyWithList(call, /*snapshots=*/false); }
+
+Task<Result<>> ListSnapshots(const Call& call) { return ReplyWithList(call, /*snapshots=*/true); }
+
+Task<Result<>> Remove(const Call& call, bool is_snapshot) {
+  Sessions& sessions = call.service.sessions();
+  CO_ASSIGN_OR_RETURN(Ref session, sessions.Find(call.tenant, {call.operands[0]}, is_snapshot));
+  CO_RETURN_IF_ERROR(co_await sessions.Delete(std::move(session), call.actor));
+  co_return co_await call.Reply({});
+}
+
+Task<Result<>> Delete(const Call& call) { return Remove(call, /*is_snapshot=*/false); }
+
+Task<Result<>> DeleteSnapshot(const Call& call) { return Remove(call, /*is_snapshot=*/true); }
+
+Task<Result<>> Pause(const Call& call) {
+  CO_ASSIGN_OR_RETURN(const Ref session, FindSession(call));
+  CO_ASSIGN_OR_RETURN(const json::object body, co_await ReadFields(call));
+  CO_RETURN_IF_ERROR(RefuseUnknownFields(body, "", {"keep_processes"}));
+  const json::value* keep = body.if_contains("keep_processes");
+  if (keep && !keep->is_bool()) {
+    co_return Fail(Code::kInvalid, "keep_processes must be true or false");
+  }
+  CO_RETURN_IF_ERROR(
+      co_await call.service.sessions().Pause(session, !keep || keep->get_bool(), call.actor));
+  co_return co_await call.Reply(ToJson(*session));
+}
+
+Task<Result<>> ReadNoFields(const Call& call) {
+  CO_ASSIGN_OR_RETURN(const json::object body, co_await ReadFields(call));
+  if (body.empty()) co_return Result<>();
+  co_return Fail(Code::kInvalid, "unknown field {}; this route takes none",
+                 Quoted(body.begin()->key()));
+}
+
+Task<Result<>> Resume(const Call& call) {
+  CO_ASSIGN_OR_RETURN(const Ref session, FindSession(call));
+  CO_RETURN_IF_ERROR(co_await ReadNoFields(call));
+  CO_RETURN_IF_ERROR(co_await call.service.sessions().Resume(session, call.actor));
+  co_return co_await call.Reply(ToJson(*session));
+}
+
+Task<Result<>> SetLifetime(const Call& call) {
+  CO_ASSIGN_OR_RETURN(const Ref session, FindSession(call));
+  CO_ASSIGN_OR_RETURN(const json::object body, co_await ReadFields(call));
+  CO_RETURN_IF_ERROR(RefuseUnknownFields(body, "", {"lifetime"}));
+  const json::value* given = body.if_contains("lifetime");
+  if (!given) co_return Fail(Code::kInvalid, "lifetime is required");
+  const Result<std::string> text = AmountText(*given);
+  const Result<Sessions::Span> lifetime = text ? ParseTimeout(*text) : Failure(text.error());
+  if (!lifetime) co_return Within("lifetime", lifetime.error());
+  CO_RETURN_IF_ERROR(co_await call.service.sessions().SetLifetime(session, *lifetime));
+  co_return co_await call.Reply(ToJson(*session));
+}
+
+Task<Result<>> Snapshot(const Call& call) {
+  CO_ASSIGN_OR_RETURN(const Ref session, FindSession(call));
+  CO_RETURN_IF_ERROR(co_await ReadNoFields(call));
+  CO_ASSIGN_OR_RETURN(const Ref snapshot,
+                      co_await call.service.sessions().Snapshot(session, {}, call.actor));
+  co_return co_await call.Reply(ToJson(*snapshot));
+}
+
+Task<Result<>> Publish(const Call& call) {
+  CO_ASSIGN_OR_RETURN(const Ref session, FindSession(call));
+  CO_ASSIGN_OR_RETURN(const json::object body, co_await ReadFields(call));
+  CO_RETURN_IF_ERROR(RefuseUnknownFields(body, "", {"collect"}));
+  CO_ASSIGN_OR_RETURN(const SessionSpec checked, ParseSessionSpec(body));
+  std::vector<std::string> collect =
+      body.contains("collect") ? checked.job.collect : session->spec.job.collect;
+  CO_ASSIGN_OR_RETURN(const Jobs::View job, co_await call.service.sessions().Publish(
+                                                session, std::move(collect), call.actor));
+  co_return co_await call.ReplyText(call.service.jobs().Text(*job));
+}
+
+Task<Result<>> SendFramed(http::Exchange& exchange, const SessionPatch& patch) {
+  exchange.Begin(200, Untrusted(kAttachType));
+  for (uint64_t offset = 0; offset < patch.size; offset += kMiB) {
+    const auto length = static_cast<uint32_t>(std::min(kMiB, patch.size - offset));
+    const auto header = FrameHeader{FrameKind::kStdout, 1, 0, length}.Encode();
+    CO_RETURN_IF_ERROR(co_await exchange.Write({header.data(), header.size()}));
+    CO_RETURN_IF_ERROR(co_await exchange.WriteFile(patch.file, offset, length));
+  }
+  json::object summary;
+  summary["size"] = patch.size;
+  json::array& rejected = summary["rejected"].emplace_array();
+  for (const RejectedEntry& entry : patch.rejected) {
+    rejected.push_back(json::object{{"path", entry.path}, {"reason", entry.reason}});
+  }
+  co_return co_await exchange.End(JsonFrame(FrameKind::kResult, summary));
+}
+
+Task<Result<>> Diff(const Call& call) {
+  CO_ASSIGN_OR_RETURN(const bool attach, call.Flag("attach"));
+  CO_ASSIGN_OR_RETURN(const Ref session, FindSession(call));
+  CO_ASSIGN_OR_RETURN(const SessionPatch patch,
+                      co_await call.service.sessions().Diff(session, call.actor));
+  if (attach) co_return co_await SendFramed(call.exchange, patch);
+  http::Headers headers = Untrusted("application/octet-stream");
+  headers.emplace_back("Bulkhead-Rejected", std::to_string(patch.rejected.size()));
+  call.exchange.Begin(200, headers, patch.size);
+  CO_RETURN_IF_ERROR(co_await call.exchange.WriteFile(patch.file, 0, patch.size));
+  co_return co_await call.exchange.End();
+}
+
+Task<Result<>> Measure(const Call& call) {
+  CO_ASSIGN_OR_RETURN(const Ref session, FindSession(call));
+  CO_ASSIGN_OR_RETURN(const SessionGauges gauges, co_await Sessions::Gauge(session));
+  co_return co_await call.Reply({{"cpu_ms", gauges.cpu_ms},
+                                 {"memory_bytes", gauges.memory_bytes},
+                                 {"cache_bytes", gauges.cache_bytes},
+                                 {"disk_bytes", gauges.disk_bytes}});
+}
+
+constexpr Route kRoutes[] = {
+    {"POST", "/v1/sessions", Access::kTenant, "wait attach", Create},
+    {"GET", "/v1/sessions", Access::kTenant, "state label", List},
+    {"GET", "/v1/sessions/*", Access::kTenant, "wait", Get},
+    {"DELETE", "/v1/sessions/*", Access::kTenant, "", Delete},
+    {"POST", "/v1/sessions/*/pause", Access::kTenant, "", Pause},
+    {"POST", "/v1/sessions/*/resume", Access::kTenant, "", Resume},
+    {"POST", "/v1/sessions/*/lifetime", Access::kTenant, "", SetLifetime},
+    {"POST", "/v1/sessions/*/fork", Access::kTenant, "wait attach", Fork},
+    {"POST", "/v1/sessions/*/snapshots", Access::kTenant, "", Snapshot},
+    {"POST", "/v1/sessions/*/publish", Access::kTenant, "", Publish},
+    {"GET", "/v1/sessions/*/diff", Access::kTenant, "attach", Diff},
+    {"GET", "/v1/sessions/*/usage", Access::kTenant, "", Measure},
+    {"GET", "/v1/snapshots", Access::kTenant, "label", ListSnapshots},
+    {"DELETE", "/v1/snapshots/*", Access::kTenant, "", DeleteSnapshot},
+};
+
+}  // namespace
+
+std::span<const Route> SessionRoutes() { return kRoutes; }
+
+}  // namespace bulkhead::api
