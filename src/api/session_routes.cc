@@ -132,6 +132,13 @@ Task<Result<>> List(const Call& call) { return ReplyWithList(call, /*snapshots=*
 
 Task<Result<>> ListSnapshots(const Call& call) { return ReplyWithList(call, /*snapshots=*/true); }
 
+Task<Result<>> GetSnapshot(const Call& call) {
+  CO_ASSIGN_OR_RETURN(
+      const Ref snapshot,
+      call.service.sessions().Find(call.tenant, {call.operands[0]}, /*is_snapshot=*/true));
+  co_return co_await call.Reply(ToJson(*snapshot));
+}
+
 Task<Result<>> Remove(const Call& call, bool is_snapshot) {
   Sessions& sessions = call.service.sessions();
   CO_ASSIGN_OR_RETURN(Ref session, sessions.Find(call.tenant, {call.operands[0]}, is_snapshot));
@@ -256,6 +263,7 @@ constexpr Route kRoutes[] = {
     {"GET", "/v1/sessions/*/diff", Access::kTenant, "attach", Diff},
     {"GET", "/v1/sessions/*/usage", Access::kTenant, "", Measure},
     {"GET", "/v1/snapshots", Access::kTenant, "label", ListSnapshots},
+    {"GET", "/v1/snapshots/*", Access::kTenant, "", GetSnapshot},
     {"DELETE", "/v1/snapshots/*", Access::kTenant, "", DeleteSnapshot},
 };
 

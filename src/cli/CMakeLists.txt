@@ -2,6 +2,7 @@ bulkhead_library(cli
   address.cc
   attach.cc
   attached_job.cc
+  background.cc
   calls.cc
   check_commands.cc
   client.cc
@@ -24,6 +25,14 @@ bulkhead_library(cli
   pack.cc
   run_command.cc
   run_options.cc
+  session_commands.cc
+  session_copy_command.cc
+  session_copy_in.cc
+  session_copy_out.cc
+  session_create_commands.cc
+  session_exec_commands.cc
+  session_follow.cc
+  session_terminal.cc
   tar_writer.cc
   tenant_commands.cc
   tls_relay.cc

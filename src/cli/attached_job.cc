@@ -1,13 +1,12 @@
 #include "cli/attached_job.h"
 
-#include <pthread.h>
 #include <unistd.h>
 
-#include <csignal>
 #include <thread>
 
 #include "base/rollback.h"
 #include "cli/attach.h"
+#include "cli/background.h"
 #include "cli/console.h"
 #include "cli/fields.h"
 #include "cli/interrupt.h"
@@ -17,33 +16,10 @@
 namespace bulkhead::cli {
 namespace {
 
-// Work beside the log, on a thread and a connection of its own. Nothing ever waits for it.
-struct Errand {
-  void (*run)(Client&, const std::string&);
-  Client client;
-  std::string job_id;
-};
-
-Result<> Start(Errand errand) {
-  const auto body = [](void* argument) -> void* {
-    const std::unique_ptr<Errand> own(static_cast<Errand*>(argument));
-    own->run(own->client, own->job_id);
-    return nullptr;
-  };
-  // Interrupts must reach the main thread, to wake it from a stalled write.
-  sigset_t interrupts;
-  sigset_t before;
-  sigemptyset(&interrupts);
-  for (const int number : {SIGINT, SIGTERM, SIGHUP}) sigaddset(&interrupts, number);
-  pthread_sigmask(SIG_BLOCK, &interrupts, &before);
-  auto owned = std::make_unique<Errand>(std::move(errand));
-  pthread_t thread{};
-  const int failure = pthread_create(&thread, nullptr, body, owned.get());
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  if (failure != 0) return SystemFailure(failure, "cannot start a thread");
-  std::ignore = owned.release();
-  pthread_detach(thread);
-  return {};
+// Work beside the log, on a thread and a connection of its own.
+Result<> Start(void (*run)(Client&, const std::string&), Client client, std::string id) {
+  return StartInBackground(
+      [run, client = std::move(client), id = std::move(id)]() mutable { run(client, id); });
 }
 
 void PassStandardInput(Client& client, const std::string& id) {
@@ -122,9 +98,9 @@ class Follower {
     id_ = Text(job, "id");
     if (id_.empty()) return Fail(Code::kInvalid, "the server gave the job no id");
     SetCancelRequest(client_.address(), client_.Head("POST", JobRoute(id_, "/cancel"), 0));
-    if (spec_.open_stdin) RETURN_IF_ERROR(Start({PassStandardInput, client_.Second(), id_}));
+    if (spec_.open_stdin) RETURN_IF_ERROR(Start(PassStandardInput, client_.Second(), id_));
     if (Text(job, "state") == Name(JobState::kQueued) && isatty(STDERR_FILENO)) {
-      return Start({SayIfStillQueued, client_.Second(), id_});
+      return Start(SayIfStillQueued, client_.Second(), id_);
     }
     return {};
   }

@@ -157,14 +157,15 @@ Result<json::value> Client::Call(std::string_view method, std::string_view route
   return ReadJson();
 }
 
-Result<json::value> Client::Upload(std::string_view route, const Body& body) {
+Result<json::value> Client::Upload(std::string_view route, const Body& body,
+                                   std::string_view method) {
   // A stream cannot be sent twice, so first make sure of a daemon that is not just exiting.
   if (starts_daemon_) {
     RETURN_IF_ERROR(Open("GET", "/healthz"));
     RETURN_IF_ERROR(connection_->ReadBodyText(kMaxErrorBytes));
   }
   RETURN_IF_ERROR(Connect());
-  Result<> sent = connection_->Send(Head("POST", route, body.size));
+  Result<> sent = connection_->Send(Head(method, route, body.size));
   if (sent) {
     const Result<> written = body.write([&](std::string_view piece) {
       return sent = body.size ? connection_->Send(piece) : connection_->SendChunk(piece);

@@ -43,8 +43,9 @@ class Client {
   Result<> Open(std::string_view method, std::string_view route, std::string_view body = "");
   Result<json::value> Call(std::string_view method, std::string_view route,
                            std::string_view body = "");
-  // POSTs a stream. If the server refuses it part-way, the error is that refusal.
-  Result<json::value> Upload(std::string_view route, const Body& body);
+  // Sends a stream. If the server refuses it part-way, the error is that refusal.
+  Result<json::value> Upload(std::string_view route, const Body& body,
+                             std::string_view method = "POST");
 
   // These need a connection.
   Connection& connection() { return *connection_; }

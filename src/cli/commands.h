@@ -20,6 +20,31 @@ extern const Command kLogsCommand;
 extern const Command kCancelCommand;
 extern const Command kArtifactsCommand;
 
+// session_create_commands.cc
+extern const Command kSessionCreateCommand;
+extern const Command kSessionForkCommand;
+
+// session_exec_commands.cc
+extern const Command kSessionExecCommand;
+extern const Command kSessionAttachCommand;
+extern const Command kSessionPsCommand;
+extern const Command kSessionKillCommand;
+
+// session_copy_command.cc
+extern const Command kSessionCopyCommand;
+
+// session_commands.cc
+extern const Command kSessionListCommand;
+extern const Command kSessionShowCommand;
+extern const Command kSessionDiffCommand;
+extern const Command kSessionPublishCommand;
+extern const Command kSessionPauseCommand;
+extern const Command kSessionResumeCommand;
+extern const Command kSessionLifetimeCommand;
+extern const Command kSessionSnapshotCommand;
+extern const Command kSessionSnapshotsCommand;
+extern const Command kSessionDeleteCommand;
+
 // image_commands.cc
 extern const Command kImageImportCommand;
 extern const Command kImagePullCommand;

@@ -5,7 +5,6 @@
 #include "model/units.h"
 
 namespace bulkhead::cli {
-namespace {
 
 std::string CommandLine(const json::value& holder) {
   std::string line;
@@ -32,6 +31,8 @@ std::string Pairs(const json::value& object) {
   }
   return text;
 }
+
+namespace {
 
 std::string StepSummary(const json::value& step) {
   const std::string code = Text(step, "exit_code");

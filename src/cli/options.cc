@@ -30,7 +30,7 @@ class Parser {
         RETURN_IF_ERROR(Letters(word.substr(1)));
       } else {
         parsed_.operands.emplace_back(word);
-        if (command_.operands != Operands::kCommand) continue;
+        if (parsed_.operands.size() != CommandStart()) continue;
         RETURN_IF_ERROR(RefuseAmbiguousRest(word));
         break;
       }
@@ -42,6 +42,12 @@ class Parser {
 
  private:
   std::string_view Take() { return std::exchange(words_, words_.subspan(1)).front(); }
+
+  // Which operand, counted from 1, ends the options. 0 for none.
+  size_t CommandStart() const {
+    if (command_.operands == Operands::kNameAndCommand) return 2;
+    return command_.operands == Operands::kCommand ? 1 : 0;
+  }
 
   static std::string_view LongName(std::string_view word) {
     return word.substr(0, word.find('=')).substr(2);

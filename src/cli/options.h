@@ -51,9 +51,10 @@ struct Arguments {
 };
 
 enum class Operands : uint8_t {
-  kMixed,      // Options may come before, between and after them.
-  kCommand,    // The first one ends the options: they are another program's command line.
-  kForwarded,  // Nothing is parsed, not even --help.
+  kMixed,           // Options may come before, between and after them.
+  kCommand,         // The first one ends the options: they are another program's command line.
+  kNameAndCommand,  // The same, from the second on.
+  kForwarded,       // Nothing is parsed, not even --help.
 };
 
 struct Command {

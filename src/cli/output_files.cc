@@ -51,6 +51,13 @@ bool IsPlainRelativePath(const std::string& path) {
          !framed.contains('\0');
 }
 
+Result<Dir> OpenFolder(const Dir& top, const std::string& path) {
+  Result<Dir> folder = top.MakeDirs(path, 0777);
+  if (folder || folder.error().system_error != ELOOP) return folder;
+  return Fail(Code::kForbidden, "the folder {} is reached through a symlink, which is not followed",
+              Quoted(path));
+}
+
 int StandardDescriptorFor(const struct stat& file) {
   for (const int descriptor : {STDOUT_FILENO, STDERR_FILENO}) {
     struct stat info{};
@@ -69,15 +76,18 @@ Result<OutputFolder> OutputFolder::Open(const std::string& path) {
   return OutputFolder(std::move(top));
 }
 
-Result<> OutputFolder::Write(const std::string& path, const Content& content) const {
+Result<> OutputFolder::Write(const std::string& path, const Content& content, mode_t mode) const {
   if (!IsPlainRelativePath(path)) return Fail(Code::kInvalid, "it is not a plain relative path");
   const size_t slash = path.rfind('/');
-  if (slash == std::string::npos) return Replace(top_, path, 0666, content);
-  const Result<Dir> parent = top_.MakeDirs(path.substr(0, slash), 0777);
-  if (parent) return Replace(*parent, path.substr(slash + 1), 0666, content);
-  if (parent.error().system_error != ELOOP) return Failure(parent.error());
-  return Fail(Code::kForbidden, "its folder {} is reached through a symlink, which is not followed",
-              Quoted(path.substr(0, slash)));
+  if (slash == std::string::npos) return Replace(top_, path, mode, content);
+  ASSIGN_OR_RETURN(const Dir parent, OpenFolder(top_, path.substr(0, slash)));
+  return Replace(parent, path.substr(slash + 1), mode, content);
+}
+
+Result<> OutputFolder::MakeFolder(const std::string& path) const {
+  if (!IsPlainRelativePath(path)) return Fail(Code::kInvalid, "it is not a plain relative path");
+  RETURN_IF_ERROR(OpenFolder(top_, path));
+  return {};
 }
 
 Result<ResultFile> ResultFile::Open(const std::string& path) {

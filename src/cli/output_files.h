@@ -20,7 +20,11 @@ class OutputFolder {
 
   // `path` is untrusted. Whatever file or link has its name is replaced, never written through,
   // and a symlink among its parents is an error. A failure leaves the old file as it was.
-  Result<> Write(const std::string& path, const Content& content) const;
+  Result<> Write(const std::string& path, const Content& content, mode_t mode = 0666) const;
+  // With its parents, by the same rules. One that is there already is no error.
+  Result<> MakeFolder(const std::string& path) const;
+  // Whether anything has that name.
+  bool Has(const std::string& path) const { return top_.StatEntry(path).has_value(); }
 
  private:
   explicit OutputFolder(Dir top) : top_(std::move(top)) {}

@@ -1,0 +1,223 @@
+// The commands that make a session: from an image, or as a copy.
+
+#include <unistd.h>
+
+#include "base/escape.h"
+#include "cli/attach.h"
+#include "cli/calls.h"
+#include "cli/fields.h"
+#include "cli/image_pull.h"
+#include "cli/interrupt.h"
+#include "cli/output_files.h"
+#include "cli/run_options.h"
+#include "cli/session_follow.h"
+#include "cli/verdict.h"
+#include "model/job_result.h"
+
+namespace bulkhead::cli {
+namespace {
+
+Result<json::object> SessionFields(const Arguments& arguments, const RunPlan& plan) {
+  json::object fields = RequestFields(plan);
+  fields.erase("steps");
+  if (plan.chosen_limits.empty()) fields.erase("limits");
+  for (const char* name : {"lifetime", "idle"}) {
+    const std::optional<std::string> text = arguments.Last(name);
+    if (!text) continue;
+    if (const auto span = ParseDuration(*text); !span) {
+      return Within(fmt::format("--{}", name), span.error());
+    }
+    fields[name] = *text;
+  }
+  if (const auto action = arguments.Last("at-deadline")) fields["at_deadline"] = *action;
+  if (const auto snapshot = arguments.Last("snapshot")) fields["snapshot"] = *snapshot;
+  return fields;
+}
+
+// All output goes to standard error, since standard output is for the session's id.
+Result<json::value> ReadToEnd(Client& client,
+                              std::function<Result<>(FrameKind, const json::value&)> on_event) {
+  LogPrinter printer;
+  const auto on_log = [&](FrameKind, std::string_view bytes) {
+    return printer.Write(FrameKind::kStderr, bytes);
+  };
+  Result<json::value> last = ReadAttachStream(client.connection(), {on_log, std::move(on_event)});
+  RETURN_IF_ERROR(printer.Flush());
+  if (last && last->is_null()) return Fail(Code::kUnavailable, "the server's stream has no end");
+  // Up to the body's end, so that the connection can carry the next request.
+  if (last) std::ignore = client.connection().ReadBody();
+  return last;
+}
+
+// Gives the session once it has started or has failed to. Exiting before then deletes it.
+Result<json::value> Start(Client& client, const Arguments& arguments, const std::string& route,
+                          const json::object& fields) {
+  if (arguments.Has("detach")) return client.Call("POST", route + "?wait=false", JsonText(fields));
+  RETURN_IF_ERROR(client.Open("POST", route + "?attach=true", JsonText(fields)));
+  int reports = 0;
+  return ReadToEnd(client, [&](FrameKind kind, const json::value&) {
+    if (kind == FrameKind::kJob && ++reports == 2 && isatty(STDERR_FILENO) == 1) {
+      Say("the session is queued until there is room for it");
+    }
+    return Result<>();
+  });
+}
+
+// The status is that of its job, so that a failed dependency step gives its own.
+Result<int> ReportFailedStart(Client& client, const json::value& session) {
+  const std::string message = Text(Field(session, "error"), "message");
+  Say(message.empty() ? "the session ended before it had started" : message);
+  const Result<json::value> job = client.Call("GET", JobRoute(Text(session, "job"), "?wait=true"));
+  const int status = job ? ExitStatusOf(*job).value_or(0) : 0;
+  return status != 0 ? status : kExitRefused;
+}
+
+Result<int> RunStep(Client& client, const std::string& id, const std::string& step) {
+  json::object request;
+  request["command"] = json::array{"/bin/sh", "-c", step};
+  RETURN_IF_ERROR(client.Open("POST", SessionRoute(id, "/exec?attach=true"), JsonText(request)));
+  ASSIGN_OR_RETURN(const json::value command,
+                   ReadToEnd(client, [](FrameKind, const json::value&) { return Result<>(); }));
+  return ConcludeCommand(command);
+}
+
+Result<int> RunSteps(Client& client, const std::string& id, const std::vector<std::string>& steps) {
+  for (size_t i = 0; i < steps.size(); ++i) {
+    const Result<int> status = RunStep(client, id, steps[i]);
+    if (Interrupted()) return kExitCancelled;
+    if (status && *status == 0) continue;
+    if (status)
+      Say(fmt::format("step {} failed with status {}, so there is no session", i + 1, *status));
+    return status;
+  }
+  return 0;
+}
+
+Result<int> Announce(const Arguments& arguments, const json::value& session,
+                     const std::optional<ResultFile>& file) {
+  for (const json::value& warning : List(session, "warnings")) Say("warning: " + Text(warning));
+  if (Interrupted()) return kExitCancelled;
+  if (file) RETURN_IF_ERROR(file->Write(IndentedJsonText(session) + "\n"));
+  return Done(arguments.Has("json") ? PrintJson(session)
+                                    : Print(EscapeLine(Text(session, "id")) + "\n"));
+}
+
+// Only a session whose id was printed is left behind.
+Result<int> Conclude(Client& client, const Arguments& arguments, const json::value& session,
+                     const std::optional<ResultFile>& file) {
+  if (Text(session, "state") == "ended") return ReportFailedStart(client, session);
+  const std::string id = Text(session, "id");
+  if (id.empty()) return Fail(Code::kInvalid, "the server gave the session no id");
+  DeferInterrupts(true);
+  SetCancelRequest(client.address(), client.Head("DELETE", SessionRoute(id), 0));
+  Result<int> status = RunSteps(client, id, arguments.All("step"));
+  if (status && *status == 0) status = Announce(arguments, session, file);
+  if (!status || *status != 0) std::ignore = client.Second().Call("DELETE", SessionRoute(id));
+  return status;
+}
+
+Result<std::string> UploadInput(Client& client, const Body& input) {
+  RETURN_IF_ERROR(client.Connect());
+  const Result<json::value> stored = client.Upload("/v1/inputs", input);
+  if (!stored) return Within("--input", stored.error());
+  std::string digest = Text(*stored, "input");
+  if (!IsDigest(digest)) return Fail(Code::kInvalid, "the server gave the input no digest");
+  return digest;
+}
+
+Result<int> Create(const Arguments& arguments) {
+  ASSIGN_OR_RETURN(const RunPlan plan, PlanSandbox(arguments));
+  if (plan.detach && !plan.spec.steps.empty()) {
+    return Fail(Code::kInvalid, "--detach returns before the session starts, so no --step can run");
+  }
+  ASSIGN_OR_RETURN(json::object fields, SessionFields(arguments, plan));
+  ASSIGN_OR_RETURN(Client client, Client::FromEnvironment());
+  CatchInterrupts();
+  std::optional<ResultFile> file;
+  if (plan.result) {
+    Result<ResultFile> opened = ResultFile::Open(*plan.result);
+    if (!opened) return Within("--result", opened.error());
+    file = std::move(*opened);
+  }
+  const Result<Body> input = plan.input ? PackInput(*plan.input, plan.filter) : Body();
+  if (!input) return Within("--input", input.error());
+  RETURN_IF_ERROR(PullIfMissing(client, plan.spec.image));
+  if (plan.input) {
+    ASSIGN_OR_RETURN(fields["input"], UploadInput(client, *input));
+  }
+  ASSIGN_OR_RETURN(const json::value session, Start(client, arguments, "/v1/sessions", fields));
+  return Conclude(client, arguments, session, file);
+}
+
+Result<int> Fork(const Arguments& arguments) {
+  ASSIGN_OR_RETURN(const RunPlan plan, PlanSandbox(arguments));
+  ASSIGN_OR_RETURN(json::object fields, SessionFields(arguments, plan));
+  ASSIGN_OR_RETURN(Client client, Client::FromEnvironment());
+  CatchInterrupts();
+  const std::string& source = arguments.operands[0];
+  const bool is_snapshot = client.Call("GET", SnapshotRoute(source)).has_value();
+  if (is_snapshot) fields["snapshot"] = source;
+  const std::string route = is_snapshot ? "/v1/sessions" : SessionRoute(source, "/fork");
+  ASSIGN_OR_RETURN(const json::value session, Start(client, arguments, route, fields));
+  return Conclude(client, arguments, session, std::nullopt);
+}
+
+constexpr Option kLifetime{"lifetime", "DURATION", "Time until its deadline (default: 1h)"};
+constexpr Option kIdle{"idle", "DURATION", "Pause after so long unused; 0 is never (default: 15m)"};
+constexpr Option kAtDeadline{"at-deadline", "ACTION",
+                             "delete, pause or pause_without_processes (default: delete)"};
+constexpr Option kDetach{"detach", "", "Print the id without waiting for the start", Use::kLastWins,
+                         'd'};
+
+constexpr Option kOwnOptions[] = {
+    {"timeout", "DURATION", "Elapsed time of each command, unless it says (default: 10m)"},
+    {"step", "SHELL", "Run once it has started; a failure deletes it", Use::kRepeated},
+    kLifetime,
+    kIdle,
+    kAtDeadline,
+    {"snapshot", "ID", "Start from this snapshot's files and settings"},
+    {"result", "FILE", "Write the session as JSON", Use::kOnce},
+    kDetach,
+    kJsonOption,
+
+    {"output", "DIR", "is for jobs; use `bulkhead session publish ID --output DIR`",
+     Use::kReserved},
+    {"publish", "always", "is for jobs; `bulkhead session publish` works at any time",
+     Use::kReserved},
+    {"patch", "FILE", "is for jobs; use `bulkhead session diff ID`", Use::kReserved},
+    {"retries", "N", "is for jobs; a session that is lost keeps its files, and can be resumed",
+     Use::kReserved},
+    {"interactive", "", "is for commands; use `bulkhead session exec ID -i`", Use::kReserved, 'i'},
+};
+
+constexpr auto kCreateOptions = Joined(kSandboxOptions, kOwnOptions);
+
+constexpr Option kForkOptions[] = {
+    {"env", "NAME[=VALUE]", "Set a variable, or pass on your own", Use::kRepeated, 'e'},
+    {"label", "KEY=VALUE", "A label to find the copy by", Use::kRepeated, 'l'},
+    {"queue-timeout", "DURATION", "Give up if the copy has not started by then"},
+    kLifetime,
+    kIdle,
+    kAtDeadline,
+    kDetach,
+    kJsonOption};
+
+}  // namespace
+
+constexpr Command kSessionCreateCommand{.name = "session create",
+                                        .usage = "[options]",
+                                        .summary = "Start a sandbox that outlives its commands",
+                                        .example = "--input . --prepare 'pip install .' --idle 5m",
+                                        .options = kCreateOptions,
+                                        .run = Create};
+
+constexpr Command kSessionForkCommand{.name = "session fork",
+                                      .usage = "[options] ID",
+                                      .summary = "Start a copy of a session's or snapshot's files",
+                                      .example = "s4f8w2n6c0",
+                                      .options = kForkOptions,
+                                      .least_operands = 1,
+                                      .most_operands = 1,
+                                      .run = Fork};
+
+}  // namespace bulkhead::cli
