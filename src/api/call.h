@@ -82,6 +82,7 @@ std::span<const Route> MetricsRoutes();
 std::span<const Route> SessionRoutes();
 std::span<const Route> SessionCommandRoutes();
 std::span<const Route> SessionFileRoutes();
+std::span<const Route> PortRoutes();
 
 // What a sandbox wrote must never be taken for a page.
 http::Headers Untrusted(std::string content_type);

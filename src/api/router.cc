@@ -35,9 +35,10 @@ std::optional<std::vector<std::string>> Match(std::string_view pattern,
   return operands;
 }
 
-// For routes that pass the path on. Like Target::path, but empty names stay out.
+// For routes that pass the path on. The only empty name is the last, so "**" may match nothing.
 std::vector<std::string> RawPath(std::string_view target) {
-  const std::vector<std::string_view> names = Split(target.substr(0, target.find('?')), '/');
+  std::vector<std::string_view> names = Split(target.substr(0, target.find('?')), '/');
+  names.emplace_back();
   return {names.begin(), names.end()};
 }
 
@@ -52,7 +53,7 @@ Lookup FindRoute(const http::Request& request) {
   for (const auto& routes :
        {JobRoutes(), StreamRoutes(), InputRoutes(), ImageRoutes(), InspectRoutes(), DaemonRoutes(),
         TenantRoutes(), UpkeepRoutes(), MetricsRoutes(), SessionRoutes(), SessionCommandRoutes(),
-        SessionFileRoutes()}) {
+        SessionFileRoutes(), PortRoutes()}) {
     for (const Route& route : routes) {
       const bool passes_on = route.method == kAnyMethod;
       auto operands = passes_on ? Match(route.path, RawPath(request.raw_target))

@@ -1,4 +1,4 @@
-include(embed.cmake)
+include(${CMAKE_SOURCE_DIR}/cmake/embed.cmake)
 bulkhead_embed(${CMAKE_SOURCE_DIR}/examples/reconcile ${CMAKE_CURRENT_BINARY_DIR}/reconcile.inc)
 
 bulkhead_library(check

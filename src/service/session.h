@@ -56,6 +56,7 @@ struct Session {
   Clock::time_point last_used = Clock::now();
   uint32_t next_command = 1;
   bool doomed = false;
+  std::shared_ptr<void> interpreter;  // The API's code contexts. A copy starts without them.
 };
 
 // docs/sessions.md describes it.

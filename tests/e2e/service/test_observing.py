@@ -94,6 +94,7 @@ def routes_in_the_source():
     for file in (CHECKOUT / "src/api").glob("*.cc"):
         for method, path, access, parameters in re.findall(row, file.read_text()):
             names = sorted(parameters.replace('"', " ").split())
+            method = "GET" if method == "ANY" else method
             yield method.lower(), path.replace("**", "*"), access.lower(), names
 
 
