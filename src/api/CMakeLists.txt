@@ -28,6 +28,7 @@ bulkhead_library(api
   session_command_routes.cc
   session_file_routes.cc
   session_routes.cc
+  session_start_routes.cc
   stream_routes.cc
   tenant_routes.cc
   upkeep_routes.cc

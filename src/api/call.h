@@ -80,6 +80,7 @@ std::span<const Route> TenantRoutes();
 std::span<const Route> UpkeepRoutes();
 std::span<const Route> MetricsRoutes();
 std::span<const Route> SessionRoutes();
+std::span<const Route> SessionStartRoutes();
 std::span<const Route> SessionCommandRoutes();
 std::span<const Route> SessionFileRoutes();
 std::span<const Route> PortRoutes();

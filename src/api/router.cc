@@ -52,8 +52,8 @@ Lookup FindRoute(const http::Request& request) {
   Lookup lookup;
   for (const auto& routes :
        {JobRoutes(), StreamRoutes(), InputRoutes(), ImageRoutes(), InspectRoutes(), DaemonRoutes(),
-        TenantRoutes(), UpkeepRoutes(), MetricsRoutes(), SessionRoutes(), SessionCommandRoutes(),
-        SessionFileRoutes(), PortRoutes()}) {
+        TenantRoutes(), UpkeepRoutes(), MetricsRoutes(), SessionRoutes(), SessionStartRoutes(),
+        SessionCommandRoutes(), SessionFileRoutes(), PortRoutes()}) {
     for (const Route& route : routes) {
       const bool passes_on = route.method == kAnyMethod;
       auto operands = passes_on ? Match(route.path, RawPath(request.raw_target))

@@ -31,6 +31,9 @@ class HangupScope {
   http::Exchange& exchange_;
 };
 
+// `shown` is how many bytes of its output come with it, if any do.
+json::object DescribeCommand(const Command& command, std::optional<uint64_t> shown = std::nullopt);
+
 // A frame of an attach stream.
 std::string JsonFrame(FrameKind kind, const json::object& payload);
 

@@ -36,46 +36,6 @@ class Excerpt {
   std::string end_;
 };
 
-// Enough to know a command by. All of them whole could make a list of hundreds of megabytes.
-json::array FirstWords(const std::vector<std::string>& words) {
-  size_t room = 4 * kKiB;
-  json::array first;
-  for (auto word = words.begin(); word != words.end() && room > 0; ++word) {
-    first.emplace_back(std::string_view(*word).substr(0, room));
-    room -= std::min(room, word->size() + 1);
-  }
-  return first;
-}
-
-json::value OrNull(std::optional<int> number) { return number ? json::value(*number) : nullptr; }
-
-// `shown` is how much of the output comes with it, if any does.
-json::object Describe(const Command& command, std::optional<uint64_t> shown = std::nullopt) {
-  const std::optional<CommandEnd>& end = command.end();
-  const LogTotals& totals = command.totals();
-  json::object object;
-  object["id"] = command.id();
-  object["pid"] = command.pid() != 0 ? json::value(command.pid()) : nullptr;
-  object["command"] = FirstWords(command.spec().command);
-  object["terminal"] = command.spec().terminal.has_value();
-  object["state"] = end ? "finished" : "running";
-  object["outcome"] = end ? json::value(Name(end->outcome)) : nullptr;
-  object["exit_code"] = OrNull(end ? end->ended.exit_code : std::nullopt);
-  object["signal"] = OrNull(end ? end->ended.signal : std::nullopt);
-  object["error"] = nullptr;
-  if (end && end->error) {
-    object["error"] = {{"code", CodeName(end->error->code)}, {"message", end->error->message}};
-  }
-  object["elapsed_ms"] = end ? json::value(end->elapsed_ms) : nullptr;
-  const uint64_t written = totals.stdout_bytes + totals.stderr_bytes;
-  const uint64_t dropped = shown ? written - std::min(written, *shown) : totals.dropped_bytes;
-  object["logs"] = {{"stdout_bytes", totals.stdout_bytes},
-                    {"stderr_bytes", totals.stderr_bytes},
-                    {"dropped_bytes", dropped},
-                    {"truncated", dropped > 0}};
-  return object;
-}
-
 Task<Result<>> ReplyWithOutput(const Call& call, const Command& command, OutputReader& reader,
                                Clock::time_point deadline) {
   const HangupScope hangup(call, [&] { reader.Interrupt(); });
@@ -87,7 +47,7 @@ Task<Result<>> ReplyWithOutput(const Call& call, const Command& command, OutputR
   if (reader.interrupted()) co_return ClientGone();
   const std::string output_text = output.Take();
   const std::string error_text = errors.Take();
-  json::object answer = Describe(command, output_text.size() + error_text.size());
+  json::object answer = DescribeCommand(command, output_text.size() + error_text.size());
   answer["stdout"] = output_text;
   answer["stderr"] = error_text;
   co_return co_await call.Reply(answer);
@@ -103,13 +63,13 @@ Task<Result<>> StreamOutput(const Call& call, Command& command, OutputReader& re
       [&] { return command.pid() != 0 || command.end() || reader.interrupted(); });
   http::Exchange& exchange = call.exchange;
   exchange.Begin(200, Untrusted(kAttachType));
-  CO_RETURN_IF_ERROR(co_await exchange.Write(JsonFrame(FrameKind::kJob, Describe(command))));
+  CO_RETURN_IF_ERROR(co_await exchange.Write(JsonFrame(FrameKind::kJob, DescribeCommand(command))));
   while (const std::optional<OutputChunk> chunk = co_await reader.Next()) {
     const FrameKind kind = chunk->stream == 1 ? FrameKind::kStdout : FrameKind::kStderr;
     CO_RETURN_IF_ERROR(co_await exchange.Write(EncodeFrame(kind, 1, 0, chunk->bytes)));
   }
   if (!reader.done()) co_return ClientGone();
-  co_return co_await exchange.End(JsonFrame(FrameKind::kResult, Describe(command)));
+  co_return co_await exchange.End(JsonFrame(FrameKind::kResult, DescribeCommand(command)));
 }
 
 Task<Result<>> Exec(const Call& call) {
@@ -125,7 +85,7 @@ Task<Result<>> Exec(const Call& call) {
   if (detach) {
     // A program that cannot be run is the command's outcome, as it is for one that is awaited.
     std::ignore = co_await command->AwaitStart();
-    co_return co_await call.Reply(Describe(*command));
+    co_return co_await call.Reply(DescribeCommand(*command));
   }
   OutputReader reader(command, OutputReader::From::kEarliestKept);
   if (attach) co_return co_await StreamOutput(call, *command, reader);
@@ -157,7 +117,8 @@ Task<Result<>> List(const Call& call) {
   json::object answer;
   json::array& list = answer["commands"].emplace_array();
   if (session->live) {
-    for (const CommandRef& command : session->live->commands()) list.push_back(Describe(*command));
+    for (const CommandRef& command : session->live->commands())
+      list.push_back(DescribeCommand(*command));
   }
   co_return co_await call.Reply(answer);
 }

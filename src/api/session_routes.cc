@@ -1,107 +1,21 @@
-// Making, listing, pausing, copying and deleting sessions.
+// Listing, pausing and deleting sessions, and taking files out of them.
 
 #include <algorithm>
 
 #include "api/session_call.h"
 #include "base/escape.h"
-#include "base/log.h"
-#include "gate/logs/reader.h"
 
 namespace bulkhead::api {
 namespace {
 
 using Ref = Sessions::Ref;
 
-// Streams the dependency step's log until the session has started or has failed to.
-Task<Result<>> StreamStart(const Call& call, Ref session, const bool& gone) {
-  // The log and the session have a signal each, and a task can wait for only one.
-  constexpr auto kLookEvery = std::chrono::milliseconds(100);
-  const Clock::time_point began = Clock::now();
-  http::Exchange& exchange = call.exchange;
-  exchange.Begin(200, Untrusted(kAttachType));
-  std::string unsent = JsonFrame(FrameKind::kJob, ToJson(*session));
-  std::shared_ptr<Job> job;
-  LogReader reader;
-  bool told_of_wait = false;
-  while (!gone) {
-    if (!job) job = session->job;
-    const bool starting = session->state == SessionState::kStarting;
-    LogBatch batch{.caught_up = true};
-    if (job && job->log) {
-      CO_ASSIGN_OR_RETURN(batch, reader.Read(job->log->file(), job->log->end()));
-    }
-    unsent += batch.bytes;
-    if (!starting && batch.caught_up) {
-      co_return co_await exchange.End(unsent + JsonFrame(FrameKind::kResult, ToJson(*session)));
-    }
-    if (job && job->result.state == JobState::kQueued && Clock::now() - began > 3 * kLookEvery &&
-        !std::exchange(told_of_wait, true)) {
-      unsent += JsonFrame(FrameKind::kJob, ToJson(*session));
-    }
-    CO_RETURN_IF_ERROR(co_await exchange.Write(std::exchange(unsent, {})));
-    if (!batch.caught_up) continue;
-    co_await session->changed->Until(
-        [&] { return gone || session->state != SessionState::kStarting; },
-        Clock::now() + kLookEvery);
-  }
-  co_return ClientGone();
-}
-
-Task<Result<>> ReplyOnceStarted(const Call& call, Ref session, bool attach) {
-  bool gone = false;
-  const HangupScope hangup(call, [&] {
-    gone = true;
-    session->changed->Notify();
-  });
-  if (attach) co_return co_await StreamStart(call, session, gone);
-  const Result<> started = co_await Sessions::AwaitStarted(session, gone);
-  if (gone) co_return ClientGone();
-  CO_RETURN_IF_ERROR(Result<>(started));
-  co_return co_await call.Reply(ToJson(*session));
-}
-
-// Makes a session from the request's body, as a copy of `source` if there is one.
-Task<Result<>> Make(const Call& call, Ref source) {
-  CO_ASSIGN_OR_RETURN(const bool wait, call.Flag("wait"));
-  CO_ASSIGN_OR_RETURN(const bool attach, call.Flag("attach"));
-  const bool waits = wait || !call.Parameter("wait");
-  if (attach && !waits) co_return Fail(Code::kInvalid, "attach=true cannot go with wait=false");
-  CO_ASSIGN_OR_RETURN(json::object body, co_await ReadFields(call));
-  Sessions& sessions = call.service.sessions();
-  SessionRequest request{call.tenant, std::move(body), call.actor};
-  Task<Result<Ref>> making = source ? sessions.Fork(std::move(source), std::move(request))
-                                    : sessions.Create(std::move(request));
-  CO_ASSIGN_OR_RETURN(const Ref session, co_await std::move(making));
-  if (!waits) co_return co_await call.Reply(ToJson(*session));
-  Result<> told = co_await ReplyOnceStarted(call, session, attach);
-  // Nobody has learnt of it, so nobody else would delete it.
-  if (!told && session->state != SessionState::kEnded) {
-    LogIfError(co_await sessions.Delete(session, call.actor));
-  }
-  co_return told;
-}
-
-Task<Result<>> Create(const Call& call) { return Make(call, nullptr); }
-
-Task<Result<>> Fork(const Call& call) {
-  CO_ASSIGN_OR_RETURN(Ref source, FindSession(call));
-  co_return co_await Make(call, std::move(source));
-}
-
-Task<Result<>> Get(const Call& call) {
-  CO_ASSIGN_OR_RETURN(const bool wait, call.Flag("wait"));
-  CO_ASSIGN_OR_RETURN(const Ref session, FindSession(call));
-  if (wait) co_return co_await ReplyOnceStarted(call, session, /*attach=*/false);
-  co_return co_await call.Reply(ToJson(*session));
-}
-
 Result<std::optional<SessionState>> WantedState(const Call& call) {
-  constexpr std::array<std::string_view, 4> kNames{"starting", "running", "paused", "ended"};
+  constexpr std::array<std::string_view, 3> kNames{"starting", "running", "paused"};
   const std::optional<std::string_view> name = call.Parameter("state");
   if (!name) return std::nullopt;
   if (const auto state = FindByName<SessionState>(kNames, *name)) return state;
-  return Fail(Code::kInvalid, "state must be starting, running, paused or ended, not {}",
-              Quoted(*name));
+  return Fail(Code::kInvalid, "state must be starting, running or paused, not {}", Quoted(*name));
 }
 
 bool HasAll(const Labels& labels, const http::Pairs& wanted) {
@@ -202,11 +116,10 @@ Task<Result<>> Publish(const Call& call) {
   CO_ASSIGN_OR_RETURN(const Ref session, FindSession(call));
   CO_ASSIGN_OR_RETURN(const json::object body, co_await ReadFields(call));
   CO_RETURN_IF_ERROR(RefuseUnknownFields(body, "", {"collect"}));
-  CO_ASSIGN_OR_RETURN(const SessionSpec checked, ParseSessionSpec(body));
-  std::vector<std::string> collect =
-      body.contains("collect") ? checked.job.collect : session->spec.job.collect;
-  CO_ASSIGN_OR_RETURN(const Jobs::View job, co_await call.service.sessions().Publish(
-                                                session, std::move(collect), call.actor));
+  CO_ASSIGN_OR_RETURN(SessionSpec checked, ParseSessionSpec(body));
+  CO_ASSIGN_OR_RETURN(const Jobs::View job,
+                      co_await call.service.sessions().Publish(
+                          session, std::move(checked.job.collect), call.actor));
   co_return co_await call.ReplyText(call.service.jobs().Text(*job));
 }
 
@@ -250,14 +163,11 @@ Task<Result<>> Measure(const Call& call) {
 }
 
 constexpr Route kRoutes[] = {
-    {"POST", "/v1/sessions", Access::kTenant, "wait attach", Create},
     {"GET", "/v1/sessions", Access::kTenant, "state label", List},
-    {"GET", "/v1/sessions/*", Access::kTenant, "wait", Get},
     {"DELETE", "/v1/sessions/*", Access::kTenant, "", Delete},
     {"POST", "/v1/sessions/*/pause", Access::kTenant, "", Pause},
     {"POST", "/v1/sessions/*/resume", Access::kTenant, "", Resume},
     {"POST", "/v1/sessions/*/lifetime", Access::kTenant, "", SetLifetime},
-    {"POST", "/v1/sessions/*/fork", Access::kTenant, "wait attach", Fork},
     {"POST", "/v1/sessions/*/snapshots", Access::kTenant, "", Snapshot},
     {"POST", "/v1/sessions/*/publish", Access::kTenant, "", Publish},
     {"GET", "/v1/sessions/*/diff", Access::kTenant, "attach", Diff},

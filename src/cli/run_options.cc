@@ -179,6 +179,7 @@ Result<RunPlan> PlanRun(const Arguments& arguments) {
 }
 
 Result<RunPlan> PlanSandbox(Arguments arguments) {
+  if (!arguments.operands.empty()) return PlanRun(arguments);
   arguments.operands = {"true"};  // A job's rules want one.
   ASSIGN_OR_RETURN(RunPlan plan, PlanRun(arguments));
   plan.spec.command.clear();

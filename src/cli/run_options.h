@@ -73,7 +73,7 @@ struct RunPlan {
 
 // Checks all that needs neither the server nor the filesystem. Errors name the flag.
 Result<RunPlan> PlanRun(const Arguments& arguments);
-// The same for a sandbox that is given no command.
+// The same for a sandbox that needs no command.
 Result<RunPlan> PlanSandbox(Arguments arguments);
 // The body of POST /v1/jobs.
 json::object RequestFields(const RunPlan& plan);

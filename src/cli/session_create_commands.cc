@@ -19,12 +19,11 @@ namespace {
 
 Result<json::object> SessionFields(const Arguments& arguments, const RunPlan& plan) {
   json::object fields = RequestFields(plan);
-  fields.erase("steps");
   if (plan.chosen_limits.empty()) fields.erase("limits");
   for (const char* name : {"lifetime", "idle"}) {
     const std::optional<std::string> text = arguments.Last(name);
     if (!text) continue;
-    if (const auto span = ParseDuration(*text); !span) {
+    if (const auto span = ParseDuration(*text); !span && *text != "never") {
       return Within(fmt::format("--{}", name), span.error());
     }
     fields[name] = *text;
@@ -34,72 +33,44 @@ Result<json::object> SessionFields(const Arguments& arguments, const RunPlan& pl
   return fields;
 }
 
-// All output goes to standard error, since standard output is for the session's id.
-Result<json::value> ReadToEnd(Client& client,
-                              std::function<Result<>(FrameKind, const json::value&)> on_event) {
-  LogPrinter printer;
-  const auto on_log = [&](FrameKind, std::string_view bytes) {
-    return printer.Write(FrameKind::kStderr, bytes);
-  };
-  Result<json::value> last = ReadAttachStream(client.connection(), {on_log, std::move(on_event)});
-  RETURN_IF_ERROR(printer.Flush());
-  if (last && last->is_null()) return Fail(Code::kUnavailable, "the server's stream has no end");
-  // Up to the body's end, so that the connection can carry the next request.
-  if (last) std::ignore = client.connection().ReadBody();
-  return last;
-}
-
 // Gives the session once it has started or has failed to. Exiting before then deletes it.
 Result<json::value> Start(Client& client, const Arguments& arguments, const std::string& route,
                           const json::object& fields) {
   if (arguments.Has("detach")) return client.Call("POST", route + "?wait=false", JsonText(fields));
   RETURN_IF_ERROR(client.Open("POST", route + "?attach=true", JsonText(fields)));
+  LogPrinter printer;
+  // Standard output is for the session's id.
+  const auto on_log = [&](FrameKind, std::string_view bytes) {
+    return printer.Write(FrameKind::kStderr, bytes);
+  };
   int reports = 0;
-  return ReadToEnd(client, [&](FrameKind kind, const json::value&) {
+  const auto on_event = [&](FrameKind kind, const json::value&) {
     if (kind == FrameKind::kJob && ++reports == 2 && isatty(STDERR_FILENO) == 1) {
       Say("the session is queued until there is room for it");
     }
     return Result<>();
-  });
+  };
+  Result<json::value> session = ReadAttachStream(client.connection(), {on_log, on_event});
+  std::ignore = printer.Flush();
+  return session;
 }
 
-// The status is that of its job, so that a failed dependency step gives its own.
-Result<int> ReportFailedStart(Client& client, const json::value& session) {
+// A dependency step or a step that failed gives its own status.
+int ReportFailedStart(Client& client, const json::value& session) {
   const std::string message = Text(Field(session, "error"), "message");
   Say(message.empty() ? "the session ended before it had started" : message);
-  const Result<json::value> job = client.Call("GET", JobRoute(Text(session, "job"), "?wait=true"));
-  const int status = job ? ExitStatusOf(*job).value_or(0) : 0;
+  const std::span<const json::value> steps = List(session, "steps");
+  const Result<json::value> last =
+      steps.empty() ? client.Call("GET", JobRoute(Text(session, "job"))) : steps.back();
+  const int status = last ? ExitStatusOf(*last).value_or(0) : 0;
   return status != 0 ? status : kExitRefused;
 }
 
-Result<int> RunStep(Client& client, const std::string& id, const std::string& step) {
-  json::object request;
-  request["command"] = json::array{"/bin/sh", "-c", step};
-  RETURN_IF_ERROR(client.Open("POST", SessionRoute(id, "/exec?attach=true"), JsonText(request)));
-  ASSIGN_OR_RETURN(const json::value command,
-                   ReadToEnd(client, [](FrameKind, const json::value&) { return Result<>(); }));
-  return ConcludeCommand(command);
-}
-
-Result<int> RunSteps(Client& client, const std::string& id, const std::vector<std::string>& steps) {
-  for (size_t i = 0; i < steps.size(); ++i) {
-    const Result<int> status = RunStep(client, id, steps[i]);
-    if (Interrupted()) return kExitCancelled;
-    if (status && *status == 0) continue;
-    if (status)
-      Say(fmt::format("step {} failed with status {}, so there is no session", i + 1, *status));
-    return status;
-  }
-  return 0;
-}
-
-Result<int> Announce(const Arguments& arguments, const json::value& session,
-                     const std::optional<ResultFile>& file) {
+Result<> Announce(const Arguments& arguments, const json::value& session,
+                  const std::optional<ResultFile>& file) {
   for (const json::value& warning : List(session, "warnings")) Say("warning: " + Text(warning));
-  if (Interrupted()) return kExitCancelled;
   if (file) RETURN_IF_ERROR(file->Write(IndentedJsonText(session) + "\n"));
-  return Done(arguments.Has("json") ? PrintJson(session)
-                                    : Print(EscapeLine(Text(session, "id")) + "\n"));
+  return arguments.Has("json") ? PrintJson(session) : Print(EscapeLine(Text(session, "id")) + "\n");
 }
 
 // Only a session whose id was printed is left behind.
@@ -108,12 +79,9 @@ Result<int> Conclude(Client& client, const Arguments& arguments, const json::val
   if (Text(session, "state") == "ended") return ReportFailedStart(client, session);
   const std::string id = Text(session, "id");
   if (id.empty()) return Fail(Code::kInvalid, "the server gave the session no id");
-  DeferInterrupts(true);
-  SetCancelRequest(client.address(), client.Head("DELETE", SessionRoute(id), 0));
-  Result<int> status = RunSteps(client, id, arguments.All("step"));
-  if (status && *status == 0) status = Announce(arguments, session, file);
-  if (!status || *status != 0) std::ignore = client.Second().Call("DELETE", SessionRoute(id));
-  return status;
+  Result<> announced = Announce(arguments, session, file);
+  if (!announced) std::ignore = client.Call("DELETE", SessionRoute(id));
+  return Done(std::move(announced));
 }
 
 Result<std::string> UploadInput(Client& client, const Body& input) {
@@ -127,9 +95,6 @@ Result<std::string> UploadInput(Client& client, const Body& input) {
 
 Result<int> Create(const Arguments& arguments) {
   ASSIGN_OR_RETURN(const RunPlan plan, PlanSandbox(arguments));
-  if (plan.detach && !plan.spec.steps.empty()) {
-    return Fail(Code::kInvalid, "--detach returns before the session starts, so no --step can run");
-  }
   ASSIGN_OR_RETURN(json::object fields, SessionFields(arguments, plan));
   ASSIGN_OR_RETURN(Client client, Client::FromEnvironment());
   CatchInterrupts();
@@ -150,7 +115,7 @@ Result<int> Create(const Arguments& arguments) {
 }
 
 Result<int> Fork(const Arguments& arguments) {
-  ASSIGN_OR_RETURN(const RunPlan plan, PlanSandbox(arguments));
+  ASSIGN_OR_RETURN(const RunPlan plan, PlanSandbox({.options = arguments.options}));
   ASSIGN_OR_RETURN(json::object fields, SessionFields(arguments, plan));
   ASSIGN_OR_RETURN(Client client, Client::FromEnvironment());
   CatchInterrupts();
@@ -163,15 +128,15 @@ Result<int> Fork(const Arguments& arguments) {
 }
 
 constexpr Option kLifetime{"lifetime", "DURATION", "Time until its deadline (default: 1h)"};
-constexpr Option kIdle{"idle", "DURATION", "Pause after so long unused; 0 is never (default: 15m)"};
+constexpr Option kIdle{"idle", "DURATION", "Pause after so long unused, or never (default: 15m)"};
 constexpr Option kAtDeadline{"at-deadline", "ACTION",
-                             "delete, pause or pause_without_processes (default: delete)"};
+                             "delete, pause or pause_files (default: delete)"};
 constexpr Option kDetach{"detach", "", "Print the id without waiting for the start", Use::kLastWins,
                          'd'};
 
 constexpr Option kOwnOptions[] = {
     {"timeout", "DURATION", "Elapsed time of each command, unless it says (default: 10m)"},
-    {"step", "SHELL", "Run once it has started; a failure deletes it", Use::kRepeated},
+    {"step", "SHELL", "Run before it counts as started; a failure deletes it", Use::kRepeated},
     kLifetime,
     kIdle,
     kAtDeadline,
@@ -205,10 +170,12 @@ constexpr Option kForkOptions[] = {
 }  // namespace
 
 constexpr Command kSessionCreateCommand{.name = "session create",
-                                        .usage = "[options]",
+                                        .usage = "[options] [-- COMMAND [ARG...]]",
                                         .summary = "Start a sandbox that outlives its commands",
                                         .example = "--input . --prepare 'pip install .' --idle 5m",
                                         .options = kCreateOptions,
+                                        .most_operands = SIZE_MAX,
+                                        .operands = Operands::kCommand,
                                         .run = Create};
 
 constexpr Command kSessionForkCommand{.name = "session fork",

@@ -129,12 +129,16 @@ class Follower : public std::enable_shared_from_this<Follower> {
     PassOn(number);
   }
 
-  void PassInput() {
+  void PassInput(bool to_terminal) {
     const bool may_detach = how_.on_terminal && isatty(STDIN_FILENO) == 1;
     const Body body{[&](const Sink& sink) -> Result<> {
       ASSIGN_OR_RETURN(const Fd input,
                        Own(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3), "cannot read standard input"));
-      if (!may_detach) return CopyStream(input, "standard input", sink);
+      if (!may_detach) {
+        RETURN_IF_ERROR(CopyStream(input, "standard input", sink));
+        // A terminal cannot be closed. The first Ctrl-D may only end an unfinished line.
+        return to_terminal ? sink("\x04\x04") : Result<>();
+      }
       DetachKeys keys;
       return CopyStream(input, "standard input", [&](std::string_view typed) -> Result<> {
         const std::string passed = keys.Filter(typed);
@@ -143,9 +147,8 @@ class Follower : public std::enable_shared_from_this<Follower> {
         return {};
       });
     }};
-    // A terminal that goes away is a lost client, which must not end the command's input.
     const std::string route =
-        CommandRoute(how_.session, Id(), may_detach ? "/stdin" : "/stdin?close=true");
+        CommandRoute(how_.session, Id(), to_terminal ? "/stdin" : "/stdin?close=true");
     Client client = origin_.Second();
     const Result<json::value> sent = client.Upload(route, body);
     if (sent) return;
@@ -170,7 +173,9 @@ class Follower : public std::enable_shared_from_this<Follower> {
     if (how_.on_terminal) RETURN_IF_ERROR(EnterRawMode(how_.passes_input));
     SendSize();
     if (!how_.passes_input) return {};
-    return StartInBackground([self = shared_from_this()] { self->PassInput(); });
+    return StartInBackground([self = shared_from_this(), to_terminal = Flag(command, "terminal")] {
+      self->PassInput(to_terminal);
+    });
   }
 
   Result<> OnOutput(FrameKind kind, std::string_view bytes) {

@@ -23,7 +23,7 @@ def test_sessions_are_listed_newest_first_and_filtered(new_session, daemon):
 def test_a_bad_session_is_refused_by_name(tidy_daemon):
     api = tidy_daemon.api
     for body, word in [
-        ({"command": ["true"]}, "command"),
+        ({"retries": 1}, "retries"),
         ({"lifetme": "1h"}, "lifetme"),
         ({"lifetime": "long"}, "lifetime"),
         ({"idle": []}, "idle"),

@@ -129,11 +129,18 @@ def test_a_failed_create_leaves_no_session(tidy_daemon):
         (["--lifetime", "long"], "--lifetime"),
         (["--memory", "much"], "--memory"),
         (["--input", "/absent"], "--input"),
-        (["-d", "--step", "true"], "--step"),
-        (["--", "ls"], "too many"),
+        (["--at-deadline", "wait"], "pause_files"),
+        (["--", "absent"], "absent"),
     ]:
         create(daemon, *options).assert_refused(word)
     eventually(lambda: listed(daemon.api) == [], "the sessions to go")
+
+
+def test_a_session_can_start_with_a_command(tidy_daemon):
+    made = create(tidy_daemon, "--", "sh", "-c", "echo serving; sleep 600")
+    session = Session(tidy_daemon, made.text.strip())
+    (command,) = session.commands()
+    assert Command(session, command).await_output("serving").show()["state"] == "running"
 
 
 @pytest.mark.parametrize("option", ["--prepare", "--step"])
@@ -154,6 +161,7 @@ def test_exec_passes_bytes_options_and_statuses(new_session):
     assert session.run("cat", i=True, stdin=content).ok().stdout == content
     assert session.run("head", "-c1", i=True, stdin=content).ok().stdout == content[:1]
     assert session.run("cat", stdin=content).text == ""
+    assert session.run("wc", "-c", i=True, t=True, stdin=b"abc").text.endswith("3\r\n")
     script = "echo $A $PWD $(id -u); echo aside >&2; exit 7"
     done = session.run("sh", "-c", script, e="A=b", w="/tmp", u="root")
     assert (done.status, done.stdout, done.stderr) == (7, b"b /tmp 0\n", b"aside\n")

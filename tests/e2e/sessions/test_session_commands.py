@@ -218,7 +218,7 @@ def test_bad_requests_name_their_fault(session):
         (f"{own}/signal", {}, 400, "signal"),
         (f"{own}/signal", {"signal": 0}, 400, "signal"),
         (f"{own}/signal", {"signal": "SIGNONE"}, 400, "SIGNONE"),
-        (f"{own}/resize", {"columns": 1, "rows": 1}, 409, "terminal"),
+        (f"{own}/resize", {"columns": 1, "rows": 1}, 400, "terminal"),
         (f"{own}/stdin", b"x", 409, "stdin"),
         ("/commands/99/signal", {"signal": 9}, 404, "99"),
         ("/commands/-1/signal", {"signal": 9}, 404, "-1"),
