@@ -10,12 +10,31 @@ bulkhead_library(api_filters e2b/cell_output.cc port_headers.cc
   LINKS base egress_parsers http_parser model)
 bulkhead_test(api_filters_test e2b/cell_output_test.cc LINKS api_filters)
 
+pkg_check_modules(zlib REQUIRED IMPORTED_TARGET zlib)
+bulkhead_library(e2b_formats
+  e2b/fields.cc e2b/frames.cc e2b/gunzip.cc e2b/multipart.cc e2b/network_rules.cc e2b/signatures.cc
+  LINKS base model OpenSSL::Crypto PkgConfig::zlib)
+bulkhead_test(e2b_test e2b/formats_test.cc LINKS e2b_formats)
+bulkhead_fuzzer(e2b_body_fuzzer e2b/body_fuzzer.cc LINKS base COVERS e2b_formats)
+
 bulkhead_library(api
   call.cc
   daemon_routes.cc
+  e2b/adapter.cc
+  e2b/agent.cc
   e2b/code_context.cc
+  e2b/control.cc
+  e2b/creation_routes.cc
+  e2b/file_contents.cc
+  e2b/filesystem_methods.cc
   e2b/interpreter.cc
+  e2b/lifecycle_routes.cc
+  e2b/list_routes.cc
+  e2b/notes.cc
   e2b/port.cc
+  e2b/process_methods.cc
+  e2b/replies.cc
+  e2b/traffic.cc
   image_routes.cc
   input_routes.cc
   inspect_routes.cc
@@ -32,5 +51,5 @@ bulkhead_library(api
   stream_routes.cc
   tenant_routes.cc
   upkeep_routes.cc
-  LINKS api_filters base http model service)
+  LINKS api_filters base e2b_formats http model service)
 target_include_directories(api PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

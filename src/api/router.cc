@@ -15,26 +15,6 @@ namespace {
 constexpr std::string_view kTenantHeader = "Bulkhead-Tenant";
 constexpr std::string_view kAnyMethod = "ANY";
 
-// Gives what the wildcards matched.
-std::optional<std::vector<std::string>> Match(std::string_view pattern,
-                                              std::span<const std::string> path) {
-  std::vector<std::string> operands;
-  for (const std::string_view wanted : Split(pattern, '/')) {
-    if (path.empty()) return std::nullopt;
-    if (wanted.starts_with('*')) {
-      operands.push_back(path.front());
-    } else if (wanted != path.front()) {
-      return std::nullopt;
-    }
-    path = path.subspan(1);
-    for (; wanted == "**" && !path.empty(); path = path.subspan(1)) {
-      operands.back() += "/" + path.front();
-    }
-  }
-  if (!path.empty()) return std::nullopt;
-  return operands;
-}
-
 // For routes that pass the path on. The only empty name is the last, so "**" may match nothing.
 std::vector<std::string> RawPath(std::string_view target) {
   std::vector<std::string_view> names = Split(target.substr(0, target.find('?')), '/');
@@ -56,8 +36,8 @@ Lookup FindRoute(const http::Request& request) {
         SessionCommandRoutes(), SessionFileRoutes(), PortRoutes()}) {
     for (const Route& route : routes) {
       const bool passes_on = route.method == kAnyMethod;
-      auto operands = passes_on ? Match(route.path, RawPath(request.raw_target))
-                                : Match(route.path, request.target.path);
+      auto operands = passes_on ? MatchPath(route.path, RawPath(request.raw_target))
+                                : MatchPath(route.path, request.target.path);
       if (!operands) continue;
       if (passes_on || route.method == request.method) return {&route, std::move(*operands)};
       if (!lookup.allowed_methods.empty()) lookup.allowed_methods += ", ";
@@ -161,6 +141,38 @@ Task<Result<>> Dispatch(Call& call, Door door, Lookup lookup) {
 
 }  // namespace
 
+std::optional<std::vector<std::string>> MatchPath(std::string_view pattern,
+                                                  std::span<const std::string> path) {
+  std::vector<std::string> operands;
+  for (const std::string_view wanted : Split(pattern, '/')) {
+    if (path.empty()) return std::nullopt;
+    if (wanted.starts_with('*')) {
+      operands.push_back(path.front());
+    } else if (wanted != path.front()) {
+      return std::nullopt;
+    }
+    path = path.subspan(1);
+    for (; wanted == "**" && !path.empty(); path = path.subspan(1)) {
+      operands.back() += "/" + path.front();
+    }
+  }
+  if (!path.empty()) return std::nullopt;
+  return operands;
+}
+
+void NoteIfRefused(const Call& call, std::string_view asked, const Error& error) {
+  Service& service = call.service;
+  // A wait that ends with the daemon, or because its client has gone, refuses nothing.
+  const bool interrupted =
+      error.code == Code::kUnavailable &&
+      (call.exchange.request().method == "GET" || service.runner().CheckOpen());
+  if (!IsRefusal(error.code) || interrupted) return;
+  ++service.tallies().tenants[call.tenant].refused[error.code];
+  service.audit().NoteRefusal(
+      call.tenant, call.actor,
+      fmt::format("{}: {}: {}", asked, CodeName(error.code), error.message));
+}
+
 Task<> Serve(Service& service, const DaemonInfo& daemon, Door door, http::Exchange& exchange) {
   Call call{service, daemon, exchange};
   Lookup lookup = FindRoute(exchange.request());
@@ -170,17 +182,9 @@ Task<> Serve(Service& service, const DaemonInfo& daemon, Door door, http::Exchan
   const Error& error = served.error();
   if (error.code == Code::kInternal) LogIfError(served);
   if (exchange.begun()) co_return;
-  // A wait that ends with the daemon, or because its client has gone, refuses nothing.
-  const bool interrupted = error.code == Code::kUnavailable &&
-                           (exchange.request().method == "GET" || service.runner().CheckOpen());
-  if (IsRefusal(error.code) && !interrupted) {
-    ++service.tallies().tenants[call.tenant].refused[error.code];
-    const std::string asked =
-        route == nullptr ? "no route" : fmt::format("{} {}", route->method, route->path);
-    service.audit().NoteRefusal(
-        call.tenant, call.actor,
-        fmt::format("{}: {}: {}", asked, CodeName(error.code), error.message));
-  }
+  NoteIfRefused(call,
+                route == nullptr ? "no route" : fmt::format("{} {}", route->method, route->path),
+                error);
   std::ignore = co_await exchange.RespondError(error);
 }
 

@@ -25,10 +25,6 @@ http::ServerOptions OptionsFor(api::Door door) {
   return options;
 }
 
-http::Handler HandlerFor(Service& service, const api::DaemonInfo& info, api::Door door) {
-  return [&, door](http::Exchange& exchange) { return api::Serve(service, info, door, exchange); };
-}
-
 }  // namespace
 
 Daemon::Daemon(const Executor& loop, const Options& options, const StateClaim& claim,
@@ -45,14 +41,21 @@ Daemon::Daemon(const Executor& loop, const Options& options, const StateClaim& c
             },
             .reload = [this](std::string actor) { return Reload(std::move(actor)); },
             .count_connections = [this] { return CountConnections(); }},
-      socket_server_(loop, OptionsFor(api::Door::kSocket),
-                     HandlerFor(service, info_, api::Door::kSocket)),
-      tcp_server_(loop, OptionsFor(api::Door::kTcp), HandlerFor(service, info_, api::Door::kTcp)) {
+      e2b_(loop, service, info_),
+      socket_server_(loop, OptionsFor(api::Door::kSocket), HandlerFor(api::Door::kSocket)),
+      tcp_server_(loop, OptionsFor(api::Door::kTcp), HandlerFor(api::Door::kTcp)) {
   tcp_server_.UseTls(std::move(tls));
   // The runner's signal stands for all activity.
   for (http::Server* server : {&socket_server_, &tcp_server_}) {
     server->OnConnectionCount([this](size_t /*count*/) { service_.runner().changed().Notify(); });
   }
+}
+
+http::Handler Daemon::HandlerFor(api::Door door) {
+  return [this, door](http::Exchange& exchange) {
+    if (door == api::Door::kTcp && e2b_.Claims(exchange.request())) return e2b_.Serve(exchange);
+    return api::Serve(service_, info_, door, exchange);
+  };
 }
 
 void Daemon::RequestShutdown() {

@@ -3,6 +3,7 @@
 
 #include <functional>
 
+#include "api/e2b/adapter.h"
 #include "api/router.h"
 #include "daemon/options.h"
 #include "daemon/state_claim.h"
@@ -23,6 +24,7 @@ class Daemon {
   void HandleSignal(int number);
 
  private:
+  http::Handler HandlerFor(api::Door door);
   Task<Result<>> Start();
   Task<Result<>> AwaitReasonToExit();
   Task<Result<>> Reload(std::string actor);
@@ -37,6 +39,7 @@ class Daemon {
   const StateClaim& claim_;
   Service& service_;
   api::DaemonInfo info_;
+  api::e2b::Adapter e2b_;
   http::Server socket_server_;
   http::Server tcp_server_;
   bool shutdown_requested_ = false;
