@@ -1,0 +1,33 @@
+// What the runtime class could change, in one short pass.
+import assert from 'node:assert/strict'
+import { test } from 'node:test'
+
+import { DEADLINE_MS, eventually } from '../support.js'
+import { bytes, create, output } from './fixtures.js'
+
+test('commands, files, a terminal, a pause and a fork', async (t) => {
+  const box = await create(t, { requestTimeoutMs: DEADLINE_MS })
+  const events = []
+  await box.files.watchDir('.', (event) => events.push(event.name), { timeoutMs: 0 })
+  await box.files.write('note', 'text', { metadata: { a: 'b' } })
+  assert.equal(await output(box, 'whoami; pwd; cat note; sudo id -u'), 'user\n/home/user\ntext0\n')
+  const info = await box.files.getInfo('note')
+  assert.deepEqual([info.owner, info.mode, info.metadata], ['user', 0o644, { a: 'b' }])
+  await eventually(() => events.includes('note'), 'the watch')
+  await box.files.write('/outside/note', 'text')
+
+  let shown = ''
+  const onData = (data) => (shown += Buffer.from(data))
+  const { pid } = await box.pty.create({ cols: 91, rows: 17, onData, timeoutMs: 0 })
+  await box.pause()
+  await box.connect()
+  const terminal = await box.pty.connect(pid, { onData, timeoutMs: 0 })
+  await box.pty.sendInput(pid, bytes('echo $$ $(stty size); exit\n'))
+  await terminal.wait()
+  assert.match(shown, new RegExp(`${pid} 17 91`))
+
+  assert.ok((await box.getMetrics())[0].memUsed > 0)
+  const [fork] = await box.fork()
+  t.after(() => fork.kill())
+  assert.equal(await fork.files.read('note'), 'text')
+})
