@@ -136,15 +136,25 @@ std::string Disposition(std::string_view path) {
   return header;
 }
 
+Task<Result<>> SendAttachment(const Call& call, const ArtifactFile& stored, std::string path) {
+  http::Headers headers = Untrusted("application/octet-stream");
+  headers.emplace_back("Content-Disposition", Disposition(path));
+  call.exchange.Begin(200, headers, stored.size);
+  CO_RETURN_IF_ERROR(co_await call.exchange.WriteFile(stored.file, 0, stored.size));
+  co_return co_await call.exchange.End();
+}
+
 Task<Result<>> Download(const Call& call) {
   CO_ASSIGN_OR_RETURN(const Jobs::View job, call.FindJob());
   const std::string& path = call.operands.at(1);
   CO_ASSIGN_OR_RETURN(const ArtifactFile artifact, call.service.jobs().OpenArtifact(*job, path));
-  http::Headers headers = Untrusted("application/octet-stream");
-  headers.emplace_back("Content-Disposition", Disposition(path));
-  call.exchange.Begin(200, headers, artifact.size);
-  CO_RETURN_IF_ERROR(co_await call.exchange.WriteFile(artifact.file, 0, artifact.size));
-  co_return co_await call.exchange.End();
+  co_return co_await SendAttachment(call, artifact, path);
+}
+
+Task<Result<>> Patch(const Call& call) {
+  CO_ASSIGN_OR_RETURN(const Jobs::View job, call.FindJob());
+  CO_ASSIGN_OR_RETURN(const ArtifactFile patch, call.service.jobs().OpenPatch(*job));
+  co_return co_await SendAttachment(call, patch, job->result.id.text + ".patch");
 }
 
 constexpr Route kRoutes[] = {
@@ -152,6 +162,7 @@ constexpr Route kRoutes[] = {
     {"GET", "/v1/jobs/*/attach", Access::kTenant, "follow", Reattach},
     {"POST", "/v1/jobs/*/stdin", Access::kTenant, "", Stdin},
     {"GET", "/v1/jobs/*/artifacts/**", Access::kTenant, "", Download},
+    {"GET", "/v1/jobs/*/patch", Access::kTenant, "", Patch},
 };
 
 }  // namespace

@@ -19,6 +19,7 @@ extern const Command kWaitCommand;
 extern const Command kLogsCommand;
 extern const Command kCancelCommand;
 extern const Command kArtifactsCommand;
+extern const Command kPatchCommand;
 
 // session_create_commands.cc
 extern const Command kSessionCreateCommand;

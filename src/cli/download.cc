@@ -2,6 +2,7 @@
 
 #include "base/escape.h"
 #include "cli/fields.h"
+#include "cli/verdict.h"
 
 namespace bulkhead::cli {
 namespace {
@@ -20,6 +21,12 @@ Result<> Fetch(Client& client, const std::string& route, uint64_t size, const Si
 }
 
 }  // namespace
+
+Result<> DownloadPatch(Client& client, const json::value& result, const Sink& sink) {
+  const json::value& patch = Field(result, "patch");
+  WarnOfRejectedEntries(patch, "left out of the patch");
+  return Fetch(client, JobRoute(Text(result, "id"), "/patch"), Count(patch, "size"), sink);
+}
 
 Result<> DownloadArtifacts(Client& client, const json::value& result, const OutputFolder& folder) {
   const std::string id = Text(result, "id");

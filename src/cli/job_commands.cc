@@ -156,6 +156,16 @@ Result<int> Artifacts(const Arguments& arguments) {
   return Done(Report(arguments, published, ArtifactsTable));
 }
 
+Result<int> Patch(const Arguments& arguments) {
+  ASSIGN_OR_RETURN(Client client, Client::FromEnvironment());
+  ASSIGN_OR_RETURN(const json::value job, client.Call("GET", JobRoute(arguments.operands[0])));
+  LogPrinter printer;
+  RETURN_IF_ERROR(DownloadPatch(client, job, [&](std::string_view piece) {
+    return printer.Write(FrameKind::kStdout, piece);
+  }));
+  return Done(printer.Flush());
+}
+
 constexpr Option kJobsOptions[] = {
     {"state", "STATE", "Only queued, running, stopping, quarantined or finished jobs"},
     {"label", "KEY=VALUE", "Only jobs with this label", Use::kRepeated, 'l'},
@@ -225,5 +235,13 @@ constexpr Command kArtifactsCommand{.name = "artifacts",
                                     .least_operands = 1,
                                     .most_operands = 1,
                                     .run = Artifacts};
+
+constexpr Command kPatchCommand{.name = "patch",
+                                .usage = "ID",
+                                .summary = "Print the patch that a job published",
+                                .example = "j7k2m9q4x1 | git apply",
+                                .least_operands = 1,
+                                .most_operands = 1,
+                                .run = Patch};
 
 }  // namespace bulkhead::cli

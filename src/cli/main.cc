@@ -12,6 +12,7 @@ int main(int argc, char** argv) {
       &kLogsCommand,
       &kCancelCommand,
       &kArtifactsCommand,
+      &kPatchCommand,
       &kSessionCreateCommand,
       &kSessionExecCommand,
       &kSessionAttachCommand,

@@ -69,7 +69,7 @@ TEST(OptionsTest, ErrorsNameTheFlag) {
   EXPECT_THAT(Refusal({"--step", "\xff"}), StartsWith("--step: "));
   EXPECT_THAT(Refusal({"--label", "a"}), StartsWith("--label: "));
   EXPECT_THAT(Refusal({"--retries", "4294967296"}), StartsWith("--retries: "));
-  EXPECT_THAT(Refusal({"--patch", "x"}), HasSubstr("not in this version"));
+  EXPECT_THAT(Refusal({"-d", "--patch", "x"}), HasSubstr("--keep-patch"));
 }
 
 TEST(OptionsTest, RefusesCombinationsThatMakeNoSense) {
@@ -98,7 +98,7 @@ TEST(OptionsTest, HelpListsWhatCanBeUsed) {
   const std::string help = CommandHelp("bulkhead", kRunCommand);
   EXPECT_THAT(help, HasSubstr("-e, --env NAME[=VALUE]..."));
   EXPECT_THAT(help, HasSubstr("Example:\n  bulkhead run --input"));
-  EXPECT_THAT(help, Not(HasSubstr("--patch")));
+  EXPECT_THAT(help, HasSubstr("--patch FILE"));
 }
 
 }  // namespace

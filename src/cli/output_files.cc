@@ -115,14 +115,20 @@ Result<ResultFile> ResultFile::Open(const std::string& path) {
 }
 
 Result<> ResultFile::Write(std::string_view text) const {
-  if (standard_descriptor_ >= 0) return WriteStandard(standard_descriptor_, text);
+  return Write([&](const Sink& sink) { return sink(text); });
+}
+
+Result<> ResultFile::Write(const Content& content) const {
+  if (standard_descriptor_ >= 0) {
+    return content(
+        [&](std::string_view piece) { return WriteStandard(standard_descriptor_, piece); });
+  }
   Result<> written;
   if (parent_) {
-    written = Replace(parent_, path_.substr(path_.rfind('/') + 1), mode_,
-                      [&](const Sink& sink) { return sink(text); });
+    written = Replace(parent_, path_.substr(path_.rfind('/') + 1), mode_, content);
   } else {
     ASSIGN_OR_RETURN(const Fd file, OpenPath(path_, O_WRONLY | O_TRUNC | O_NOCTTY));
-    written = WriteAll(file, text);
+    written = content([&](std::string_view piece) { return WriteAll(file, piece); });
   }
   return written ? written : Within(Quoted(path_), written.error());
 }

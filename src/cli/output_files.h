@@ -39,6 +39,7 @@ class ResultFile {
 
   // Replaces a regular file in one step. Anything else, such as a FIFO, is written in place.
   Result<> Write(std::string_view text) const;
+  Result<> Write(const Content& content) const;
 
  private:
   ResultFile() = default;

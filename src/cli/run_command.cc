@@ -18,6 +18,7 @@ struct LocalFiles {
   std::optional<Body> input;
   std::optional<OutputFolder> output;
   std::optional<ResultFile> result;
+  std::optional<ResultFile> patch;
 };
 
 template <typename T>
@@ -38,6 +39,9 @@ Result<LocalFiles> OpenLocalFiles(const RunPlan& plan) {
   if (plan.result) {
     ASSIGN_OR_RETURN(files.result, ForFlag("--result", ResultFile::Open(*plan.result)));
   }
+  if (plan.patch) {
+    ASSIGN_OR_RETURN(files.patch, ForFlag("--patch", ResultFile::Open(*plan.patch)));
+  }
   return files;
 }
 
@@ -48,6 +52,20 @@ Result<> SaveResult(const LocalFiles& files, const json::value& result) {
   written.error().message +=
       fmt::format("; `bulkhead show {} --json` gives the result", EscapeLine(Text(result, "id")));
   return Within("--result", written.error());
+}
+
+Result<> SavePatch(Client& client, const json::value& result, const ResultFile& file) {
+  // The job's own status already says why.
+  if (Field(result, "patch").is_null()) {
+    Say("warning: the job published no patch, so the file of --patch was not written");
+    return {};
+  }
+  Result<> written =
+      file.Write([&](const Sink& sink) { return DownloadPatch(client, result, sink); });
+  if (written) return {};
+  written.error().message +=
+      fmt::format("; `bulkhead patch {}` fetches it again", EscapeLine(Text(result, "id")));
+  return Within("--patch", written.error());
 }
 
 Result<int> RunDetached(Client& client, const RunPlan& plan, const LocalFiles& files) {
@@ -62,9 +80,11 @@ Result<int> Conclude(Client& client, const JobEnd& end, const LocalFiles& files)
   ASSIGN_OR_RETURN(const int status, ExitStatusOf(end.result));
   if (Interrupted()) return kExitCancelled;
   if (!end.log_failure) SayRemarks(end.result);
+  const Result<> patched = files.patch ? SavePatch(client, end.result, *files.patch) : Result<>();
+  if (!patched) Say(patched.error().message);
   if (files.output) RETURN_IF_ERROR(DownloadArtifacts(client, end.result, *files.output));
   if (end.log_failure) return Failure(*end.log_failure);
-  return saved ? status : kExitRefused;
+  return saved && patched ? status : kExitRefused;
 }
 
 Result<int> Run(const Arguments& arguments) {

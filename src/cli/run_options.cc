@@ -59,6 +59,11 @@ Result<> CheckCombinations(const Arguments& arguments) {
                 "--detach returns before there is anything for --output; use `bulkhead artifacts "
                 "ID --output DIR` afterwards");
   }
+  if (arguments.Has("patch")) {
+    return Fail(Code::kInvalid,
+                "--detach returns before there is anything for --patch; use --keep-patch, and "
+                "`bulkhead patch ID` afterwards");
+  }
   return {};
 }
 
@@ -104,6 +109,7 @@ Result<JobSpec> ParseSpec(const Arguments& arguments) {
                .user = arguments.Last("user").value_or(""),
                .workdir = arguments.Last("workdir").value_or(""),
                .collect = arguments.All("collect"),
+               .patch = arguments.Has("patch") || arguments.Has("keep-patch"),
                .open_stdin = arguments.Has("interactive"),
                .allow = arguments.All("allow"),
                .services = arguments.All("service")};
@@ -173,6 +179,7 @@ Result<RunPlan> PlanRun(const Arguments& arguments) {
                  .filter = {arguments.All("exclude"), arguments.Has("gitignore")},
                  .output = arguments.Last("output"),
                  .result = arguments.Last("result"),
+                 .patch = arguments.Last("patch"),
                  .detach = arguments.Has("detach"),
                  .chosen_limits = std::move(limits),
                  .chose_prepare_timeout = arguments.Has("prepare-timeout")};

@@ -46,6 +46,8 @@ constexpr Option kSandboxOptions[] = {
 
 constexpr Option kJobOptions[] = {
     {"output", "DIR", "Copy published artifacts here", Use::kOnce},
+    {"patch", "FILE", "Write the changes to /scratch as a patch for `git apply`", Use::kOnce},
+    {"keep-patch", "", "Publish that patch, for `bulkhead patch ID` to fetch"},
     {"publish", "always", "Publish after a timeout or out-of-memory too"},
     {"interactive", "", "Pass standard input on", Use::kLastWins, 'i'},
     {"retries", "N", "Run a lost job again, up to N times (default: 0)"},
@@ -53,8 +55,6 @@ constexpr Option kJobOptions[] = {
     {"step", "SHELL", "Run before COMMAND; the first failure ends the job", Use::kRepeated},
     {"result", "FILE", "Write the result as JSON", Use::kOnce},
     {"detach", "", "Print the job's id and return", Use::kLastWins, 'd'},
-
-    {.name = "patch", .use = Use::kReserved},
 };
 
 constexpr auto kRunOptions = Joined(kSandboxOptions, kJobOptions);
@@ -65,6 +65,7 @@ struct RunPlan {
   InputFilter filter;
   std::optional<std::string> output;
   std::optional<std::string> result;
+  std::optional<std::string> patch;
   bool detach = false;
   // The limits that were given, by their names in JSON. The server chooses the others.
   std::set<std::string> chosen_limits;

@@ -177,7 +177,7 @@ Result<int> Diff(const Arguments& arguments) {
   RETURN_IF_ERROR(printer.Flush());
   if (!summary.is_object()) return Fail(Code::kUnavailable, "the server's patch was cut short");
   if (!as_json) {
-    WarnOfRejectedEntries(summary);
+    WarnOfRejectedEntries(summary, "left out of the patch");
     return 0;
   }
   if (!IsUtf8(patch)) return Fail(Code::kInvalid, "the patch is not UTF-8, so leave out --json");

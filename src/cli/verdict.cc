@@ -52,7 +52,7 @@ void WarnOfDroppedLog(uint64_t bytes) {
                   FormatSize(bytes)));
 }
 
-void WarnOfRejectedEntries(const json::value& result) {
+void WarnOfRejectedEntries(const json::value& result, std::string_view fate) {
   constexpr size_t kMostNamed = 5;
   const std::span<const json::value> rejected = List(result, "rejected");
   if (rejected.empty()) return;
@@ -63,7 +63,7 @@ void WarnOfRejectedEntries(const json::value& result) {
   }
   if (rejected.size() > kMostNamed)
     names += fmt::format(" and {} more", rejected.size() - kMostNamed);
-  Say("warning: rejected and not published: " + names);
+  Say(fmt::format("warning: {}: {}", fate, names));
 }
 
 void SayRemarks(const json::value& result) {

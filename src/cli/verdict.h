@@ -16,6 +16,7 @@ Result<int> ExitStatusOf(const json::value& result);
 // Says on standard error what the logs do not: Bulkhead's own error, and what was left out.
 void SayRemarks(const json::value& result);
 void WarnOfDroppedLog(uint64_t bytes);
-void WarnOfRejectedEntries(const json::value& result);
+void WarnOfRejectedEntries(const json::value& result,
+                           std::string_view fate = "rejected and not published");
 
 }  // namespace bulkhead::cli

@@ -14,6 +14,15 @@ bulkhead_test(gate_test
   logs/collector_test.cc logs/rate_limit_test.cc logs/reader_test.cc
   LINKS gate)
 
+pkg_check_modules(zlib REQUIRED IMPORTED_TARGET zlib)
+
+bulkhead_library(patch
+  patch/binary_hunk.cc patch/blob.cc patch/file_patch.cc patch/line_diff.cc patch/patch_file.cc
+  patch/tree_patch.cc
+  LINKS base gate model store OpenSSL::Crypto PkgConfig::zlib)
+
+bulkhead_test(patch_test patch/tree_patch_test.cc LINKS patch)
+
 pkg_check_modules(cares REQUIRED IMPORTED_TARGET libcares)
 
 # What reads a workload's bytes, apart so that a fuzzer can cover it.

@@ -86,6 +86,10 @@ json::object ToJson(const JobResult& result) {
   object["steps"] = ToJson(result.steps);
   object["artifacts"] = ToJson(result.artifacts);
   object["rejected"] = ToJson(result.rejected);
+  if (const std::optional<PatchResult>& patch = result.patch) {
+    object["patch"] = {
+        {"size", patch->size}, {"sha256", patch->sha256}, {"rejected", ToJson(patch->rejected)}};
+  }
   object["partial"] = result.partial;
   object["logs"] = {{"stdout_bytes", result.logs.stdout_bytes},
                     {"stderr_bytes", result.logs.stderr_bytes},

@@ -27,9 +27,10 @@ bulkhead_library(service
   log_relay.cc
   sandbox_run.cc
   service.cc
+  session_diff.cc
   stored_image.cc
   tenant_admin.cc
   tenants.cc
   tokens.cc
   unpacker.cc
-  LINKS base config control egress gate image loop model runtime store_async)
+  LINKS base config control egress gate image loop model patch runtime store_async)

@@ -1,10 +1,14 @@
 // The part of Execution that takes a stopped sandbox's files.
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "base/escape.h"
 #include "base/glob.h"
 #include "gate/artifacts/importer.h"
+#include "gate/patch/tree_patch.h"
 #include "service/execution.h"
+#include "service/input_variants.h"
 #include "service/job_journal.h"
 #include "store/layout.h"
 
@@ -28,6 +32,18 @@ std::vector<std::string> ListUnmatched(std::vector<std::string> globs,
   return globs;
 }
 
+// Writes the patch beside the artifacts, within what they leave of the limits.
+Result<PatchResult> StorePatch(PatchRequest request, const ImportedOutput& output, const Dir& blobs,
+                               const std::atomic<bool>& cancelled) {
+  for (const Artifact& artifact : output.artifacts) request.used_bytes += artifact.size;
+  request.used_files = output.artifacts.size() + output.rejected.size();
+  ASSIGN_OR_RETURN(const Fd file, blobs.OpenBeneath(kPatchBlob, O_WRONLY | O_CREAT | O_EXCL));
+  ASSIGN_OR_RETURN(PatchResult patch, WritePatch(request, file, cancelled));
+  RETURN_IF_ERROR(Checked(fsync(file.get()), "cannot sync the patch"));
+  RETURN_IF_ERROR(blobs.Sync());
+  return patch;
+}
+
 Verdict ImportFailure(Error error) {
   if (error.code == Code::kTooLarge) return {Outcome::kOutputLimit, std::move(error)};
   // The sandbox's disk is a sparse file, whose writes fail late.
@@ -38,6 +54,13 @@ Verdict ImportFailure(Error error) {
 }  // namespace
 
 wire::Collect WantedOf(const JobSpec& spec) {
+  // Only the host can tell what has changed, so all of /scratch comes, and the limits apply after.
+  // The guest's outbox bounds what that takes, since holes stay holes.
+  if (spec.patch) {
+    return {.globs = {"/**"},
+            .max_bytes = 2 * kTiB,
+            .max_entries = kMaxPatchedEntries + MaxOutputEntries(spec.limits.max_files)};
+  }
   wire::Collect wanted{.max_bytes = spec.limits.max_output,
                        .max_entries = MaxOutputEntries(spec.limits.max_files)};
   for (const std::string& glob : spec.collect) wanted.globs.push_back(BelowScratch(glob));
@@ -59,7 +82,8 @@ Task<std::optional<Verdict>> Execution::Import() {
   const Dir& written = (*remains)->output;
   const Dir& scratch = (*remains)->scratch;
   const JobSpec& spec = job_.spec;
-  if (!written || (spec.collect.empty() && IsPlainlyEmpty(written))) co_return std::nullopt;
+  const bool has_artifacts = written && (!spec.collect.empty() || !IsPlainlyEmpty(written));
+  if (!has_artifacts && !spec.patch) co_return std::nullopt;
 
   const ImportRequest request{&written, scratch ? &scratch : nullptr, spec.collect,
                               spec.limits.max_output, spec.limits.max_files};
@@ -70,16 +94,28 @@ Task<std::optional<Verdict>> Execution::Import() {
     ASSIGN_OR_RETURN(OwnedFolder staged, site_.storage.MakeFolder());
     return blobs.emplace(std::move(staged)).Open();
   };
+  std::optional<PatchResult> patch;
   Result<ImportedOutput> output = co_await site_.workers.Run([&]() -> Result<ImportedOutput> {
-    ASSIGN_OR_RETURN(ImportedOutput imported, ImportOutput(request, make_blobs, cancelled_));
+    ImportedOutput imported;
+    if (has_artifacts) {
+      ASSIGN_OR_RETURN(imported, ImportOutput(request, make_blobs, cancelled_));
+    }
+    if (spec.patch) {
+      ASSIGN_OR_RETURN(const Dir before,
+                       OpenInputFiles(site_.storage.state(), input_ ? input_->path : ""));
+      ASSIGN_OR_RETURN(const Dir folder, blobs ? blobs->Open() : make_blobs());
+      ASSIGN_OR_RETURN(patch,
+                       StorePatch({before, scratch, spec.limits.max_output, spec.limits.max_files},
+                                  imported, folder, cancelled_));
+    }
     if (!blobs) return imported;
     RETURN_IF_ERROR(blobs->MoveTo(destination));
     RETURN_IF_ERROR(blobs->SyncName());
     return imported;
   });
   if (!output) co_return ImportFailure(output.error());
-  Result<Tenants::Claim> claim =
-      site_.tenants.ClaimStorage(job_.result.tenant, StoredBytesOf(output->artifacts));
+  Result<Tenants::Claim> claim = site_.tenants.ClaimStorage(
+      job_.result.tenant, StoredBytesOf(output->artifacts) + StoredBytesOf(patch));
   if (!claim) co_return Verdict{Outcome::kOutputLimit, claim.error()};
   if (!job_.spec.collect.empty()) {
     const std::vector<std::string> unmatched =
@@ -87,7 +123,7 @@ Task<std::optional<Verdict>> Execution::Import() {
     for (const std::string& glob : unmatched)
       job_.result.warnings.push_back("no file was collected for " + Quoted(glob));
   }
-  job_.imported.emplace(std::move(*output), std::move(blobs), std::move(*claim));
+  job_.imported.emplace(std::move(*output), std::move(blobs), std::move(*claim), std::move(patch));
   co_return std::nullopt;
 }
 

@@ -40,11 +40,15 @@ Result<Dir> MakeScratch(const OwnedFolder& empty) {
   return scratch;
 }
 
+Result<Dir> OpenInputFiles(const Dir& state, const std::string& input) {
+  return input.empty() ? Dir() : state.OpenDir(input + "/scratch");
+}
+
 Result<> LinkInput(const Dir& state, const std::string& input, std::span<const std::string> globs,
                    const OwnedFolder& empty, const std::atomic<bool>& cancelled) {
   ASSIGN_OR_RETURN(const Dir to, MakeScratch(empty));
   if (input.empty()) return {};
-  ASSIGN_OR_RETURN(const Dir from, state.OpenDir(input + "/scratch"));
+  ASSIGN_OR_RETURN(const Dir from, OpenInputFiles(state, input));
   return LinkSelection(from, globs, to, cancelled);
 }
 

@@ -14,6 +14,9 @@ namespace bulkhead {
 // Gives the empty "scratch".
 Result<Dir> MakeScratch(const OwnedFolder& empty);
 
+// A stored input's "scratch". It is not open if `input` is empty.
+Result<Dir> OpenInputFiles(const Dir& state, const std::string& input);
+
 // Fills the folder with hard links to what `globs` select of a stored input, or to all of it if
 // there are none. `input` may be empty.
 Result<> LinkInput(const Dir& state, const std::string& input, std::span<const std::string> globs,

@@ -27,7 +27,9 @@ std::string Checkpoint(const Job& job) {
 }  // namespace
 
 std::string Summarise(json::object result) {
-  for (const char* key : {"record", "rejected", "artifacts", "steps"}) result.stable_erase(key);
+  for (const char* key : {"record", "rejected", "artifacts", "patch", "steps"}) {
+    result.stable_erase(key);
+  }
   return JsonText(result);
 }
 
@@ -35,6 +37,10 @@ uint64_t StoredBytesOf(const std::vector<Artifact>& artifacts) {
   uint64_t bytes = 0;
   for (const Artifact& artifact : artifacts) bytes += artifact.size + kStoredBytesPerEntry;
   return bytes;
+}
+
+uint64_t StoredBytesOf(const std::optional<PatchResult>& patch) {
+  return patch ? patch->size + kStoredBytesPerEntry : 0;
 }
 
 std::shared_ptr<Job> MakeJob(const TenantId& tenant, const JobId& id, JobSpec spec) {
@@ -93,7 +99,7 @@ Task<Result<std::string>> SaveResult(Store& store, Job& job, const JobResult& re
   progress.summary = Summarise(std::move(object));
   progress.finished_at = result.finished_at.value_or(0);
   progress.size = job.request_bytes + progress.result.size() + job.earlier_log_bytes +
-                  job.log->end() + StoredBytesOf(result.artifacts);
+                  job.log->end() + StoredBytesOf(result.artifacts) + StoredBytesOf(result.patch);
   const std::vector<AuditRecord> audit = job.unsaved_audit;
   CO_RETURN_IF_ERROR(co_await store.Write([&](Records& records) -> Result<> {
     RETURN_IF_ERROR(records.UpdateJob(result.tenant, result.id, progress, result.artifacts));

@@ -16,8 +16,12 @@ Task<Result<std::string>> SaveResult(Store& store, Job& job, const JobResult& re
 // A result as lists give it.
 std::string Summarise(json::object result);
 
+// The name of a job's patch among its blobs.
+constexpr const char* kPatchBlob = "patch";
+
 // What they count for against max_stored.
 uint64_t StoredBytesOf(const std::vector<Artifact>& artifacts);
+uint64_t StoredBytesOf(const std::optional<PatchResult>& patch);
 
 // An unfinished job as SaveProgress left it, without its image, input, log or record.
 Result<std::shared_ptr<Job>> RestoreJob(const JobRecord& record);

@@ -32,6 +32,7 @@ JobResult FinalResult(Job& job, const Action& finish) {
   if (finish.publish && job.imported) {
     result.artifacts = std::move(job.imported->output.artifacts);
     result.rejected = std::move(job.imported->output.rejected);
+    result.patch = std::move(job.imported->patch);
   }
   result.partial = finish.partial;
   return result;
@@ -283,6 +284,7 @@ Task<> JobRunner::SaveFailure(Job& job, JobResult result, Error cause) {
   result.outcome = Outcome::kError;
   result.error = Within("cannot store the result", std::move(cause)).error();
   result.artifacts.clear();
+  result.patch.reset();
   result.partial = false;
   job.final_text = JsonText(ToJson(result));
   job.result.state = JobState::kFinished;

@@ -306,4 +306,22 @@ Result<ArtifactFile> Jobs::OpenArtifact(const JobView& job, std::string_view pat
   return ArtifactFile{std::move(file), artifact->size};
 }
 
+Result<ArtifactFile> Jobs::OpenPatch(const JobView& job) const {
+  const JobResult& result = job.result;
+  // What is imported but not published is gone before the job has finished.
+  if (result.state != JobState::kFinished) {
+    return Fail(Code::kConflict, "job {} is {}, so it has published no patch", result.id.text,
+                Name(result.state));
+  }
+  Result<Fd> file = site_.storage.state().OpenBeneath(
+      fmt::format("{}/{}", BlobsPath(result.tenant, result.id), kPatchBlob), O_RDONLY);
+  if (!file && file.error().system_error == ENOENT) {
+    return Fail(Code::kNotFound, "job {} has no patch: none was asked for, or it published nothing",
+                result.id.text);
+  }
+  if (!file) return Failure(file.error());
+  ASSIGN_OR_RETURN(const struct stat info, Stat(*file));
+  return ArtifactFile{std::move(*file), static_cast<uint64_t>(info.st_size)};
+}
+
 }  // namespace bulkhead

@@ -65,6 +65,7 @@ class Jobs {
   Task<Result<>> EraseAll(std::vector<FinishedJob> jobs);
   Result<std::shared_ptr<JobLog>> OpenLog(const JobView& job, uint32_t generation) const;
   Result<ArtifactFile> OpenArtifact(const JobView& job, std::string_view path) const;
+  Result<ArtifactFile> OpenPatch(const JobView& job) const;
 
  private:
   // All lists share a thread, and all pulls a few slots. No tenant may have them to itself.
