@@ -45,7 +45,7 @@ void Ledger::SetQuota(Holding& holding, const Quota& quota) {
 
 void Ledger::Take(Holding& holding, Queue queue, const Resources& demand) {
   Alter(holding, [&] {
-    ++holding.running;
+    if (demand.millicpus > 0) ++holding.running;
     holding.used = holding.used + demand;
     if (queue == Queue::kBatch) holding.used_by_batch = holding.used_by_batch + demand;
   });
@@ -53,7 +53,7 @@ void Ledger::Take(Holding& holding, Queue queue, const Resources& demand) {
 
 void Ledger::Give(Holding& holding, Queue queue, const Resources& demand) {
   Alter(holding, [&] {
-    --holding.running;
+    if (demand.millicpus > 0) --holding.running;
     holding.used = holding.used - demand;
     if (queue == Queue::kBatch) holding.used_by_batch = holding.used_by_batch - demand;
   });

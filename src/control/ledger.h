@@ -12,7 +12,7 @@ namespace bulkhead {
 // One tenant's part of a ledger.
 struct Holding {
   Quota quota;
-  uint64_t running = 0;
+  uint64_t running = 0;  // What holds no CPU is paused, and does not count.
   Resources used;
   Resources used_by_batch;
 };

@@ -228,7 +228,7 @@ void Scheduler::RefreshLeaders() {
   for (const Ranks& ranks : ranks_) {
     while (!ranks.empty()) {
       Tenant& leader = *ranks.begin()->tenant;
-      if (leader.holding.running == 0 || leader.charged_to == contended_seconds_) break;
+      if (leader.holding.used == Resources{} || leader.charged_to == contended_seconds_) break;
       Rerank(leader);
     }
   }

@@ -6,6 +6,7 @@
 
 #include <csignal>
 
+#include "guest/lineage.h"
 #include "wire/capabilities.h"
 
 namespace bulkhead::guest {
@@ -46,8 +47,10 @@ Result<> Agent::Run() {
     const auto stream_events = static_cast<short>(outbox_.empty() ? POLLIN : POLLIN | POLLOUT);
     watched = {{.fd = stream_.get(), .events = stream_events},
                {.fd = signals.get(), .events = POLLIN},
-               {.fd = out_of_memory_ ? -1 : habitat_.MemoryEvents(), .events = POLLPRI}};
+               {.fd = habitat_.MemoryEvents(), .events = POLLPRI}};
     for (const auto& [id, process] : processes_) process.Watch(watched);
+    sudo_.Watch(watched);
+    const size_t network_index = watched.size();
     network_.Watch(watched);
     RETURN_IF_ERROR(
         Checked(TEMP_FAILURE_RETRY(poll(watched.data(), watched.size(), -1)), "cannot poll"));
@@ -55,11 +58,12 @@ Result<> Agent::Run() {
     if (watched[1].revents != 0 || watched[2].revents != 0) ReportOutOfMemory();
     size_t index = 3;
     for (auto& [id, process] : processes_) {
-      for (const uint8_t fd : {0, 1, 2}) {
+      for (uint8_t fd = 0; fd < Process::kWatched; ++fd) {
         if (watched[index++].revents != 0) process.Relay(fd);
       }
     }
-    network_.OnReady(std::span(watched).subspan(index));
+    sudo_.OnReady(std::span(watched).subspan(index));
+    network_.OnReady(std::span(watched).subspan(network_index));
     if (watched[1].revents != 0) Reap(signals);
     std::erase_if(processes_, [](const auto& entry) { return entry.second.Spent(); });
     if ((watched[0].revents & ~POLLOUT) != 0) {
@@ -99,8 +103,11 @@ void Agent::Reap(const Fd& signals) {
     // A child that asked to be traced reports its stops here too.
     if (!WIFEXITED(status) && !WIFSIGNALED(status)) continue;
     for (auto& [id, process] : processes_) {
-      if (process.pid() == pid) process.OnExit(status);
+      if (process.pid() != pid) continue;
+      if (process.tracked()) habitat_.Settle();
+      process.OnExit(status);
     }
+    sudo_.OnExit(pid, status);
   }
 }
 
@@ -110,9 +117,10 @@ Process* Agent::Find(uint32_t id) {
 }
 
 void Agent::ReportOutOfMemory() {
-  if (out_of_memory_ || !habitat_.RanOutOfMemory()) return;
-  out_of_memory_ = true;
-  Send(wire::OutOfMemory{});
+  const uint64_t kills = habitat_.OomKills();
+  if (kills <= oom_kills_) return;
+  oom_kills_ = kills;
+  Send(wire::OutOfMemory{kills});
 }
 
 Result<> Agent::Handle(const wire::Wake& wake) {
@@ -136,6 +144,7 @@ Result<> Agent::Handle(const wire::Collect& collect) {
 
 Result<> Agent::Handle(const wire::Setup& setup) {
   MakeWorkdir(setup);
+  if (setup.allow_root && !habitat_.bounds().one_id) RETURN_IF_ERROR(sudo_.Open());
   RETURN_IF_ERROR(wire::LimitBoundingSet(setup.allow_root ? wire::kRootCapabilities : 0));
   // The kernel lets nobody trace, renice or pin a process that has a capability which they lack.
   // With one id, that is what sets the agent apart even from a workload that is root.
@@ -148,10 +157,11 @@ Result<> Agent::Handle(const wire::Setup& setup) {
 }
 
 Result<> Agent::Handle(const wire::Exec& exec) {
-  if (!set_up_ || exec.arguments.empty()) return Fail(Code::kInvalid, "a command came too early");
+  if (!set_up_ || (exec.arguments.empty() && !exec.errand))
+    return Fail(Code::kInvalid, "a command came too early");
   Result<Child> child = Spawn(exec, habitat_.bounds());
   if (child) {
-    processes_.try_emplace(exec.process, exec.process, std::move(*child), exec.window, outbox_);
+    processes_.try_emplace(exec.process, exec, std::move(*child), outbox_);
   } else {
     Send(wire::Exited{.process = exec.process,
                       .failed_at = wire::StartStage::kSpawn,
@@ -174,6 +184,33 @@ Result<> Agent::Handle(const wire::Credit& credit) {
 
 Result<> Agent::Handle(const wire::CloseStdin& close) {
   if (Process* process = Find(close.process)) process->OnInputClosed();
+  return {};
+}
+
+Result<> Agent::Handle(const wire::Hold& hold) {
+  RETURN_IF_ERROR(habitat_.Hold(hold.frozen));
+  Send(wire::Held{});
+  return {};
+}
+
+Result<> Agent::Handle(const wire::Kill& kill) {
+  const Process* const process = Find(kill.process);
+  const pid_t pid = process != nullptr ? process->pid() : 0;
+  if (kill.signal == SIGKILL && (process == nullptr || !process->is_errand())) {
+    KillLineage(kill.process, pid);
+  } else if (pid != 0) {
+    SignalGroup(pid, kill.signal);
+  }
+  return {};
+}
+
+Result<> Agent::Handle(const wire::Resize& resize) {
+  if (const Process* process = Find(resize.process)) process->Resize(resize.size);
+  return {};
+}
+
+Result<> Agent::Handle(const wire::Abandon& abandon) {
+  if (Process* process = Find(abandon.process)) process->Abandon();
   return {};
 }
 

@@ -8,6 +8,7 @@
 #include "guest/network.h"
 #include "guest/process.h"
 #include "guest/spawn.h"
+#include "guest/sudo_server.h"
 #include "wire/frames.h"
 #include "wire/guest_protocol.h"
 
@@ -39,6 +40,10 @@ class Agent {
   Result<> Handle(const wire::Data& data);
   Result<> Handle(const wire::Credit& credit);
   Result<> Handle(const wire::CloseStdin& close);
+  Result<> Handle(const wire::Hold& hold);
+  Result<> Handle(const wire::Kill& kill);
+  Result<> Handle(const wire::Resize& resize);
+  Result<> Handle(const wire::Abandon& abandon);
   Result<> Handle(const wire::NetworkMessage& message) { return network_.Handle(message); }
 
   const Fd& stream_;
@@ -47,7 +52,8 @@ class Agent {
   std::string outbox_;
   Network network_{outbox_};
   bool set_up_ = false;
-  bool out_of_memory_ = false;
+  uint64_t oom_kills_ = 0;
+  SudoServer sudo_{habitat_.bounds()};
   std::map<uint32_t, Process> processes_;
 };
 

@@ -24,9 +24,13 @@ class Habitat {
   virtual Result<> Wake(const wire::Wake& /*wake*/) { return Unexpected(); }
   virtual Result<> Furnish(const wire::Furnish& /*furnish*/) { return Unexpected(); }
 
-  // A descriptor that signals POLLPRI when RanOutOfMemory is worth asking, or -1.
+  // A descriptor that signals POLLPRI when OomKills is worth asking, or -1.
   virtual int MemoryEvents() const { return -1; }
-  virtual bool RanOutOfMemory() const { return false; }
+  virtual uint64_t OomKills() const { return 0; }
+
+  virtual Result<> Hold(bool /*frozen*/) { return Unexpected(); }
+  // Hands what has been written to the host, so that it outlasts the sandbox.
+  virtual void Settle() {}
 
   virtual wire::Capabilities CapabilitiesToCollect() const { return 0; }
   virtual Result<wire::Collected> Collect(const wire::Collect& /*collect*/) { return Unexpected(); }

@@ -97,7 +97,7 @@ class Microvm final : public Habitat {
     RETURN_IF_ERROR(cgroup.WriteFile("memory.max", std::to_string(job.memory)));
     RETURN_IF_ERROR(cgroup.WriteFile("pids.max", std::to_string(job.pids)));
     for (const char* path : {"upper/scratch", "output"}) {
-      RETURN_IF_ERROR(Checked(fchownat(disk_.get(), path, job.uid, job.gid, 0),
+      RETURN_IF_ERROR(Checked(fchownat(disk_.get(), path, job.uid, job.gid, AT_SYMLINK_NOFOLLOW),
                               "cannot give the workload its folders"));
     }
 
@@ -123,7 +123,20 @@ class Microvm final : public Habitat {
   }
 
   int MemoryEvents() const override { return memory_events_.get(); }
-  bool RanOutOfMemory() const override { return ReadField(memory_events_, "\noom_kill ") > 0; }
+  uint64_t OomKills() const override { return ReadField(memory_events_, "\noom_kill "); }
+
+  // The daemon bounds the wait.
+  Result<> Hold(bool frozen) override {
+    RETURN_IF_ERROR(machine_.workload_cgroup.WriteFile("cgroup.freeze", frozen ? "1" : "0"));
+    if (!frozen) return {};
+    AwaitCgroup("frozen ", 1);
+    Settle();
+    return {};
+  }
+
+  void Settle() override {
+    if (const Result<Dir> disk = disk_.OpenDir(".")) syncfs(disk->get());
+  }
 
   // To read any file, and the overlay's marks.
   wire::Capabilities CapabilitiesToCollect() const override {
@@ -131,7 +144,7 @@ class Microvm final : public Habitat {
   }
 
   Result<wire::Collected> Collect(const wire::Collect& wanted) override {
-    RETURN_IF_ERROR(KillWorkload());
+    if (!wanted.live) RETURN_IF_ERROR(KillWorkload());
     ASSIGN_OR_RETURN(const Dir folder, disk_.OpenDir(wanted.layer ? "upper" : "output"));
     if (!wanted.layer && wanted.globs.empty() && folder.List(0)) return wire::Collected{true};
 
@@ -209,13 +222,15 @@ class Microvm final : public Habitat {
     return Checked(clock_settime(CLOCK_REALTIME, &now), "cannot set the clock");
   }
 
+  void AwaitCgroup(std::string_view key, uint64_t value) const {
+    pollfd changed{.fd = cgroup_events_.get(), .events = POLLPRI};
+    while (ReadField(cgroup_events_, key) != value) poll(&changed, 1, 10);
+  }
+
   Result<> KillWorkload() const {
-    const auto populated = [&] { return ReadField(cgroup_events_, "populated ") != 0; };
-    if (!populated()) return {};
+    if (ReadField(cgroup_events_, "populated ") == 0) return {};
     RETURN_IF_ERROR(machine_.workload_cgroup.WriteFile("cgroup.kill", "1"));
-    for (pollfd changed{.fd = cgroup_events_.get(), .events = POLLPRI}; populated();) {
-      poll(&changed, 1, 10);
-    }
+    AwaitCgroup("populated ", 0);
     return {};
   }
 

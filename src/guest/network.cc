@@ -50,6 +50,25 @@ Result<Fd> Bind(int type, const std::string& address, uint16_t port) {
   return bound;
 }
 
+// On loopback the answer comes at once, unless the listener's backlog is full.
+Fd Dial(int family, uint16_t port) {
+  constexpr int kPatienceMilliseconds = 250;
+  const sockaddr_in four{AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}};
+  const sockaddr_in6 six{
+      .sin6_family = AF_INET6, .sin6_port = htons(port), .sin6_addr = in6addr_loopback};
+  Fd dialled(socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  const int yes = 1;
+  setsockopt(dialled.get(), IPPROTO_TCP, TCP_NODELAY, &yes, sizeof yes);
+  const int failed =
+      family == AF_INET
+          ? connect(dialled.get(), reinterpret_cast<const sockaddr*>(&four), sizeof four)
+          : connect(dialled.get(), reinterpret_cast<const sockaddr*>(&six), sizeof six);
+  if (failed != 0 && errno != EINPROGRESS) return {};
+  pollfd state{.fd = dialled.get(), .events = POLLOUT};
+  poll(&state, 1, kPatienceMilliseconds);
+  return (state.revents & (POLLERR | POLLHUP)) == 0 ? std::move(dialled) : Fd();
+}
+
 Result<> WriteToolFile(const wire::ToolFile& file) {
   ASSIGN_OR_RETURN(const Dir root, Dir::Open("/"));
   ASSIGN_OR_RETURN(const Dir folder, root.MakeDirs(file.folder, 0755));
@@ -124,6 +143,17 @@ Result<> Network::On(const wire::LookupAnswer& answer) {
                        ? std::nullopt
                        : std::optional(StandIn(question.query.name, answer.ports)));
   questions_.pop_front();
+  return {};
+}
+
+Result<> Network::On(const wire::Connect& connect) {
+  for (const int family : {AF_INET, AF_INET6}) {
+    Fd server = Dial(family, connect.port);
+    if (!server) continue;
+    relays_.try_emplace(connect.stream, connect.stream, std::move(server), share_, outbox_);
+    return {};
+  }
+  Send(wire::StreamReset{connect.stream});
   return {};
 }
 

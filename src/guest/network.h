@@ -44,6 +44,7 @@ class Network {
 
   Result<> On(const wire::OpenProxy& open);
   Result<> On(const wire::LookupAnswer& answer);
+  Result<> On(const wire::Connect& connect);
   template <typename Message>
   Result<> On(const Message& message);
 

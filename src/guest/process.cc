@@ -1,7 +1,6 @@
 #include "guest/process.h"
 
 #include <sys/ioctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,9 +9,21 @@
 
 namespace bulkhead::guest {
 
-Process::Process(uint32_t id, Child child, uint32_t window, std::string& outbox)
-    : id_(id), child_(std::move(child)), outbox_(outbox) {
-  outputs_.fill({.credit = window});
+namespace {
+
+// More than a terminal holds.
+constexpr size_t kTerminalBytes = 128 * 1024;
+
+}  // namespace
+
+Process::Process(const wire::Exec& exec, Child child, std::string& outbox)
+    : id_(exec.process),
+      tracked_(exec.tracked),
+      is_errand_(exec.errand.has_value()),
+      has_terminal_(exec.terminal.has_value()),
+      child_(std::move(child)),
+      outbox_(outbox) {
+  outputs_.fill({.credit = exec.window});
 }
 
 bool Process::Spent() const { return reported_ && !child_.pipes[1] && !child_.pipes[2]; }
@@ -23,9 +34,37 @@ void Process::Watch(std::vector<pollfd>& watched) const {
     watched.push_back(
         {.fd = outputs_[fd].credit > 0 ? child_.pipes[fd].get() : -1, .events = POLLIN});
   }
+  watched.push_back({.fd = tracked_ ? child_.report.get() : -1, .events = POLLIN});
 }
 
-void Process::Relay(uint8_t fd) { fd == 0 ? RelayInput() : RelayOutput(fd); }
+void Process::Relay(uint8_t fd) {
+  if (fd == kWatched - 1) return ReportStart();
+  fd == 0 ? RelayInput() : RelayOutput(fd);
+}
+
+void Process::ReportStart() {
+  if (!tracked_ || !child_.report) return;
+  child_.ReadReport();
+  if (child_.failure.stage != wire::StartStage::kStarted) return;
+  wire::AppendFrame(outbox_, wire::GuestMessage(wire::Spawned{id_, child_.pid}));
+}
+
+void Process::Resize(wire::WindowSize size) const {
+  if (has_terminal_) std::ignore = SetWindowSize(child_.pipes[1], size);
+}
+
+void Process::Abandon() {
+  abandoned_ = true;
+  outputs_.fill({.credit = UINT64_MAX});
+  input_.clear();
+  child_.pipes[0].Reset();
+  ReportIfDrained();
+}
+
+// A terminal passes its bytes on in the background, so only a read can tell that none is left.
+void Process::DrainTerminal() {
+  while (has_terminal_ && outputs_[1].owed > 0 && outputs_[1].credit > 0) RelayOutput(1);
+}
 
 void Process::OnInput(std::string_view bytes) {
   // Once nothing reads, input is dropped and earns no credit, which stops the sender.
@@ -39,23 +78,20 @@ void Process::OnInputClosed() {
 
 void Process::OnCredit(uint8_t fd, uint32_t bytes) {
   if (fd < outputs_.size()) outputs_[fd].credit += bytes;
+  DrainTerminal();
 }
 
 void Process::OnExit(int wait_status) {
-  StartFailure failure;
-  if (read(child_.report.get(), &failure, sizeof failure) != sizeof failure) failure = {};
-  child_.report.Reset();
-  exited_ = {.process = id_,
-             .code = static_cast<uint8_t>(WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 0),
-             .signal = static_cast<uint8_t>(WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0),
-             .failed_at = failure.stage,
-             .system_error = failure.system_error};
+  ReportStart();
+  exited_ = DescribeExit(id_, child_, wait_status);
   for (const uint8_t fd : {1, 2}) {
     int waiting = 0;
     if (child_.pipes[fd] && ioctl(child_.pipes[fd].get(), FIONREAD, &waiting) == 0) {
       outputs_[fd].owed = static_cast<size_t>(waiting);
     }
   }
+  if (has_terminal_ && child_.pipes[1]) outputs_[1].owed = kTerminalBytes;
+  DrainTerminal();
   ReportIfDrained();
   if (!reported_) wire::AppendFrame(outbox_, wire::GuestMessage(wire::Ending{id_}));
 }
@@ -79,9 +115,11 @@ void Process::RelayOutput(uint8_t fd) {
   std::array<char, wire::kMaxChunkBytes> buffer;
   const ssize_t got =
       read(child_.pipes[fd].get(), buffer.data(), std::min<uint64_t>(output.credit, buffer.size()));
-  if (got < 0 && errno == EAGAIN) return;
-  if (got > 0) {
+  if (got < 0 && errno == EAGAIN) {
+    output.owed = 0;
+  } else if (got > 0) {
     const auto count = static_cast<size_t>(got);
+    if (abandoned_) return;
     wire::AppendFrame(outbox_, wire::GuestMessage(wire::Data{{id_, fd}, {buffer.data(), count}}));
     output.credit -= count;
     output.owed -= std::min(output.owed, count);

@@ -14,13 +14,18 @@ namespace bulkhead::guest {
 // Relays one command's standard descriptors. Frames for the daemon are appended to `outbox`.
 class Process {
  public:
-  Process(uint32_t id, Child child, uint32_t window, std::string& outbox);
+  // For descriptors 0 to 2, and the report of its start.
+  static constexpr uint8_t kWatched = 4;
+
+  Process(const wire::Exec& exec, Child child, std::string& outbox);
 
   pid_t pid() const { return exited_ ? 0 : child_.pid; }
   // True when its end is reported and nothing can write to its outputs any more.
   bool Spent() const;
+  bool tracked() const { return tracked_; }
+  bool is_errand() const { return is_errand_; }
 
-  // Appends three entries, for descriptors 0 to 2. Those with nothing to wait for are disabled.
+  // Appends kWatched entries. Those with nothing to wait for are disabled.
   void Watch(std::vector<pollfd>& watched) const;
   void Relay(uint8_t fd);
 
@@ -28,6 +33,8 @@ class Process {
   void OnInputClosed();
   void OnCredit(uint8_t fd, uint32_t bytes);
   void OnExit(int wait_status);
+  void Resize(wire::WindowSize size) const;
+  void Abandon();
 
  private:
   struct Output {
@@ -40,8 +47,14 @@ class Process {
   void RelayInput();
   void RelayOutput(uint8_t fd);
   void ReportIfDrained();
+  void ReportStart();
+  void DrainTerminal();
 
   uint32_t id_;
+  bool tracked_;
+  bool is_errand_;
+  bool has_terminal_;
+  bool abandoned_ = false;
   Child child_;
   std::string& outbox_;
   std::string input_;

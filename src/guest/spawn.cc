@@ -5,9 +5,11 @@
 #include <linux/filter.h>
 #include <linux/sched.h>
 #include <linux/seccomp.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <bit>
@@ -15,6 +17,8 @@
 #include <cstddef>
 
 #include "base/text.h"
+#include "guest/errands.h"
+#include "guest/lineage.h"
 #include "wire/capabilities.h"
 
 namespace bulkhead::guest {
@@ -52,7 +56,8 @@ Result<> DenyAgentsLimits() {
   return Checked(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter), "cannot load a filter");
 }
 
-Result<> Detach(const std::array<Fd, 3>& stdio, const WorkloadBounds& bounds) {
+Result<> Detach(const wire::Exec& exec, const std::array<Fd, 3>& stdio,
+                const WorkloadBounds& bounds) {
   // "0" moves just this thread, which spares the kernel a wait of several milliseconds.
   for (const Fd& tasks : bounds.task_files) RETURN_IF_ERROR(WriteAll(tasks, "0"));
   if (bounds.deny_clone3) RETURN_IF_ERROR(DenyClone3());
@@ -65,6 +70,8 @@ Result<> Detach(const std::array<Fd, 3>& stdio, const WorkloadBounds& bounds) {
   for (int number = 0; number < 3; ++number) {
     RETURN_IF_ERROR(Checked(dup2(stdio[number].get(), number), "cannot set a descriptor"));
   }
+  if (exec.tracked) RETURN_IF_ERROR(JoinLineage(exec.process));
+  if (exec.terminal) RETURN_IF_ERROR(Checked(ioctl(0, TIOCSCTTY, 0), "cannot take the terminal"));
   sigset_t none;
   sigemptyset(&none);
   signal(SIGPIPE, SIG_DFL);
@@ -87,11 +94,16 @@ Result<> BecomeUser(const wire::Exec& exec, const WorkloadBounds& bounds) {
 // Returns only if the program could not be started.
 StartFailure BecomeWorkload(const wire::Exec& exec, const std::array<Fd, 3>& stdio,
                             const WorkloadBounds& bounds) {
-  if (const Result<> done = Detach(stdio, bounds); !done) {
+  if (const Result<> done = Detach(exec, stdio, bounds); !done) {
     return {StartStage::kSpawn, done.error().system_error};
   }
   if (const Result<> done = BecomeUser(exec, bounds); !done) {
     return {StartStage::kIdentity, done.error().system_error};
+  }
+  if (exec.errand) {
+    // No exec will close the agent's descriptors for it.
+    if (close_range(3, ~0U, 0) != 0) return {StartStage::kSpawn, errno};
+    _exit(RunErrand(*exec.errand));
   }
   if (chdir(exec.workdir.c_str()) != 0) return {StartStage::kWorkdir, errno};
   std::vector<char*> arguments = ExecList(exec.arguments);
@@ -128,11 +140,23 @@ Result<> Connect(Fd& ours, Fd& theirs, bool they_read, uint32_t uid) {
   return SetNonBlocking(ours);
 }
 
-}  // namespace
+Result<> ConnectTerminal(wire::WindowSize size, Child& child, std::array<Fd, 3>& stdio) {
+  ASSIGN_OR_RETURN(child.pipes[1], OpenPath("/dev/pts/ptmx", O_RDWR | O_NOCTTY | O_NONBLOCK));
+  const Fd& master = child.pipes[1];
+  int number = 0;
+  RETURN_IF_ERROR(Checked(ioctl(master.get(), TIOCSPTLCK, &number), "cannot unlock a terminal"));
+  RETURN_IF_ERROR(Checked(ioctl(master.get(), TIOCGPTN, &number), "cannot name a terminal"));
+  RETURN_IF_ERROR(SetWindowSize(master, size));
+  ASSIGN_OR_RETURN(child.pipes[0], master.Duplicate());
+  for (Fd& theirs : stdio) {
+    ASSIGN_OR_RETURN(theirs, OpenPath(fmt::format("/dev/pts/{}", number), O_RDWR | O_NOCTTY));
+  }
+  // It is the agent's, and the workload must be able to open it again by name.
+  fchmod(stdio[0].get(), 0666);
+  return {};
+}
 
-Result<Child> Spawn(const wire::Exec& exec, const WorkloadBounds& bounds) {
-  Child child;
-  std::array<Fd, 3> stdio;
+Result<> ConnectPipes(const wire::Exec& exec, Child& child, std::array<Fd, 3>& stdio) {
   if (exec.open_stdin) {
     RETURN_IF_ERROR(Connect(child.pipes[0], stdio[0], true, exec.uid));
   } else {
@@ -144,8 +168,29 @@ Result<Child> Spawn(const wire::Exec& exec, const WorkloadBounds& bounds) {
   } else {
     RETURN_IF_ERROR(Connect(child.pipes[2], stdio[2], false, exec.uid));
   }
-  ASSIGN_OR_RETURN(FdPair report, MakePipe());
+  return {};
+}
 
+}  // namespace
+
+void Child::ReadReport() {
+  if (report && read(report.get(), &failure, sizeof failure) != sizeof failure) failure = {};
+  report.Reset();
+}
+
+Result<Child> Spawn(const wire::Exec& exec, const WorkloadBounds& bounds) {
+  Child child;
+  std::array<Fd, 3> stdio;
+  RETURN_IF_ERROR(exec.terminal ? ConnectTerminal(*exec.terminal, child, stdio)
+                                : ConnectPipes(exec, child, stdio));
+  RETURN_IF_ERROR(SpawnOn(exec, stdio, bounds, child));
+  return child;
+}
+
+Result<> SpawnOn(const wire::Exec& exec, const std::array<Fd, 3>& stdio,
+                 const WorkloadBounds& bounds, Child& child) {
+  ASSIGN_OR_RETURN(FdPair report, MakePipe());
+  RETURN_IF_ERROR(SetNonBlocking(report.first));
   const long pid = Fork(bounds);
   RETURN_IF_ERROR(Checked(pid, "cannot fork"));
   if (pid == 0) {
@@ -154,7 +199,25 @@ Result<Child> Spawn(const wire::Exec& exec, const WorkloadBounds& bounds) {
   }
   child.pid = static_cast<pid_t>(pid);
   child.report = std::move(report.first);
-  return child;
+  return {};
+}
+
+wire::Exited DescribeExit(uint32_t process, Child& child, int wait_status) {
+  child.ReadReport();
+  return {.process = process,
+          .code = static_cast<uint8_t>(WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 0),
+          .signal = static_cast<uint8_t>(WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0),
+          .failed_at = child.failure.stage,
+          .system_error = child.failure.system_error};
+}
+
+void SignalGroup(pid_t child, int number) {
+  if (kill(-child, number) != 0) kill(child, number);
+}
+
+Result<> SetWindowSize(const Fd& terminal, wire::WindowSize size) {
+  const winsize window{.ws_row = size.rows, .ws_col = size.columns};
+  return Checked(ioctl(terminal.get(), TIOCSWINSZ, &window), "cannot size a terminal");
 }
 
 }  // namespace bulkhead::guest

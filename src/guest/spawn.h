@@ -30,11 +30,23 @@ struct Child {
   pid_t pid = 0;
   // Our ends of its descriptors 0 to 2, non-blocking. Absent where there is no pipe.
   std::array<Fd, 3> pipes;
-  // Once the child has ended, holds a StartFailure if it never reached its program.
+  // Ends when the child reaches its program, or else holds a StartFailure. Non-blocking.
   Fd report;
+  StartFailure failure;
+
+  // Closes the report, once it is readable.
+  void ReadReport();
 };
 
 // Returns without waiting for the program to load.
 Result<Child> Spawn(const wire::Exec& exec, const WorkloadBounds& bounds);
+// The same, on the caller's descriptors. Sets the child's pid and report.
+Result<> SpawnOn(const wire::Exec& exec, const std::array<Fd, 3>& stdio,
+                 const WorkloadBounds& bounds, Child& child);
+
+wire::Exited DescribeExit(uint32_t process, Child& child, int wait_status);
+// Of a child that has not been reaped. Just after the fork it leads no group yet.
+void SignalGroup(pid_t child, int number);
+Result<> SetWindowSize(const Fd& terminal, wire::WindowSize size);
 
 }  // namespace bulkhead::guest

@@ -37,5 +37,9 @@ Result<Account> ResolveAccount(const Dir& image, std::string_view user);
 // `empty_layer` takes the mode and owner of the image's root. Needs CAP_CHOWN.
 // A failure may leave part of the tree behind.
 Result<> WriteAccountsLayer(const Dir& image, const Account& account, const Dir& empty_layer);
+// Adds a copy of `program` as `sudo`, in a folder that is early on PATH. Where the host's /usr
+// covers the image's, that is in the user's home.
+Result<> AddSudo(const Dir& image, const Account& account, bool with_host_usr, const Fd& program,
+                 const Dir& layer);
 
 }  // namespace bulkhead

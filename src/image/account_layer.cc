@@ -115,4 +115,22 @@ Result<> WriteAccountsLayer(const Dir& image, const Account& account, const Dir&
   return WriteHome(image, account, empty_layer);
 }
 
+Result<> AddSudo(const Dir& image, const Account& account, bool with_host_usr, const Fd& program,
+                 const Dir& layer) {
+  Dir folder;
+  if (with_host_usr) {
+    for (const char* below : {"/.local", "/.local/bin"}) {
+      ASSIGN_OR_RETURN(folder, layer.MakeDirs(HomeFolder(image, account) + below));
+      RETURN_IF_ERROR(SetOwnerAndMode(folder.fd(), account.uid, account.gid, 0755));
+    }
+  } else {
+    const std::optional<std::string> path = RealFolderPath(image, "usr/local/bin");
+    if (!path) return {};
+    ASSIGN_OR_RETURN(folder, MirrorFolders(image, *path, layer));
+  }
+  ASSIGN_OR_RETURN(const Fd copy, folder.OpenBeneath("sudo", O_WRONLY | O_CREAT | O_EXCL));
+  RETURN_IF_ERROR(CopySparse(program, copy));
+  return SetOwnerAndMode(copy, 0, 0, 0755);
+}
+
 }  // namespace bulkhead

@@ -12,6 +12,7 @@
 
 #include "base/log.h"
 #include "base/one_id.h"
+#include "jail/freezer.h"
 #include "jail/labels.h"
 #include "jail/mounts.h"
 
@@ -19,7 +20,8 @@ namespace bulkhead::jail {
 namespace {
 
 constexpr uint64_t kAgentMemory = uint64_t{64} << 20;
-constexpr uint64_t kAgentPids = 8;
+// With v1, each of a burst of commands is the agent's until it has moved itself.
+constexpr uint64_t kAgentPids = 512;
 
 // The same for every sandbox, whatever the daemon was started with, as far as its hard limits go.
 Result<> SetResourceLimits() {
@@ -76,6 +78,7 @@ Cell::Cell(const Instance& instance, std::string name, wire::SecurityLabels labe
 Cell::~Cell() {
   process_.Kill();
   LogIfError(instance_.cgroup.RemoveChild(name_));
+  if (freezer_) LogIfError(RemoveCgroupFolder(instance_.freezer, name_));
 }
 
 Result<> Cell::Build(const wire::Resources& resources) {
@@ -124,9 +127,12 @@ Result<> Cell::Admit(const Inmate& inmate) {
   // no capability inside the sandbox has any power over them.
   constexpr uint64_t kNamespaces =
       CLONE_NEWPID | CLONE_NEWNS | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS;
-  ASSIGN_OR_RETURN(process_,
-                   Process::Start(kNamespaces, home.unified() ? &home.folder(kCpu) : nullptr,
-                                  [&] { return Enter(inmate); }));
+  // Now, since moving a process in later takes milliseconds.
+  if (instance_.freezer) {
+    ASSIGN_OR_RETURN(freezer_, instance_.freezer.MakeDirs(name_, 0755));
+  }
+  const Dir* const v2 = home.unified() ? &home.folder(kCpu) : freezer_ ? &freezer_ : nullptr;
+  ASSIGN_OR_RETURN(process_, Process::Start(kNamespaces, v2, [&] { return Enter(inmate); }));
   return {};
 }
 
@@ -194,6 +200,21 @@ Result<wire::Meter> Cell::Measure() const {
   ASSIGN_OR_RETURN(meter.peak_memory_bytes, work_.PeakMemory());
   ASSIGN_OR_RETURN(meter.oom_kills, work_.OomKills());
   return meter;
+}
+
+Result<wire::Gauges> Cell::Gauge() const {
+  wire::Gauges gauges;
+  ASSIGN_OR_RETURN(gauges.cpu_microseconds, group_.CpuMicroseconds());
+  ASSIGN_OR_RETURN(gauges.memory_bytes, work_.PresentMemory());
+  ASSIGN_OR_RETURN(gauges.cache_bytes, work_.CachedMemory());
+  return gauges;
+}
+
+Result<> Cell::Freeze(bool frozen) const {
+  if (group_.unified()) return SetFrozen(group_.folder(kCpu), frozen);
+  if (freezer_) return SetFrozen(freezer_, frozen);
+  return Fail(Code::kUnavailable,
+              "freezing a sandbox needs cgroup v2, alone or mounted beside v1 as on a hybrid host");
 }
 
 }  // namespace bulkhead::jail

@@ -59,6 +59,9 @@ class Cell {
   Result<std::vector<Fd>> OpenWayIntoWork() const;
 
   Result<wire::Meter> Measure() const;
+  // All but the disk.
+  Result<wire::Gauges> Gauge() const;
+  Result<> Freeze(bool frozen) const;
   // What an inmate that is heard has said.
   std::string Complaint() const;
 
@@ -81,6 +84,7 @@ class Cell {
   Cgroup group_;
   Cgroup agent_;
   Cgroup work_;
+  Dir freezer_;  // With v1.
   wire::Resources limits_;
   UserNamespace namespaces_;
   Process process_;

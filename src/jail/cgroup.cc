@@ -115,6 +115,14 @@ Result<uint64_t> Cgroup::PeakMemory() const {
   return Read(kMemory, unified_ ? "memory.peak" : "memory.max_usage_in_bytes");
 }
 
+Result<uint64_t> Cgroup::PresentMemory() const {
+  return Read(kMemory, unified_ ? "memory.current" : "memory.usage_in_bytes");
+}
+
+Result<uint64_t> Cgroup::CachedMemory() const {
+  return Read(kMemory, "memory.stat", unified_ ? "\nfile " : "\ntotal_cache ");
+}
+
 Result<uint64_t> Cgroup::OomKills() const {
   return Read(kMemory, unified_ ? "memory.events" : "memory.oom_control", "\noom_kill ");
 }

@@ -41,6 +41,8 @@ class Cgroup {
 
   Result<uint64_t> CpuMicroseconds() const;
   Result<uint64_t> PeakMemory() const;
+  Result<uint64_t> PresentMemory() const;
+  Result<uint64_t> CachedMemory() const;
   Result<uint64_t> OomKills() const;
 
   // With v1: files that move the thread that writes "0" into this group. With `own_only`, just

@@ -106,6 +106,7 @@ Result<CgroupHome> LocateCgroupHome(std::string_view membership, std::string_vie
     }
     home.paths[controller] = std::move(*folder);
   }
+  if (!home.unified) home.freezer = FolderOf(membership, mounts, "").value_or("");
   return home;
 }
 

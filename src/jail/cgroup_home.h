@@ -10,6 +10,8 @@ namespace bulkhead::jail {
 struct CgroupHome {
   Cgroup::Paths paths;
   bool unified = false;
+  // With v1, the daemon's place in a v2 tree beside it, if there is one. It serves to freeze.
+  std::string freezer;
 };
 
 // From the text of /proc/self/cgroup and /proc/self/mountinfo. v1 is used if it has the memory

@@ -84,6 +84,9 @@ class Container final : public Occupant {
     return attached_ ? files_.OpenRemains() : std::vector<Fd>();
   }
 
+  Result<> Flush() const override { return files_.Flush(); }
+  uint64_t DiskBytes() const override { return files_.DiskBytes(); }
+
  private:
   Cell& cell_;
   wire::Resources expected_;

@@ -62,6 +62,9 @@ Result<> MakeFolder(const Dir& parent, const char* name, mode_t mode) {
 Result<> LayOutDisk(const Dir& disk) {
   const mode_t mask = umask(0);
   const Rollback restore([&] { umask(mask); });
+  // A session's disk has them already, and the mark by which a volatile overlay refuses to be
+  // mounted twice.
+  if (disk.StatEntry("tmp")) return disk.RemoveTree("work/work");
   // Mount points lie in the topmost layer, where no image can turn one into a symlink.
   for (const char* path : {"upper", "work", "output", "upper/proc", "upper/dev", "upper/sys",
                            "upper/tmp", "upper/input", "upper/output", "upper/scratch"}) {

@@ -113,6 +113,9 @@ class Gvisor final : public Occupant {
     return attached_ ? files_.OpenRemains() : std::vector<Fd>();
   }
 
+  Result<> Flush() const override { return files_.Flush(); }
+  uint64_t DiskBytes() const override { return files_.DiskBytes(); }
+
  private:
   // The host's half of the check that the workload faces a Sentry: there is one, under its filter.
   Result<Fd> FindSentry() const {

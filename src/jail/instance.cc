@@ -1,5 +1,7 @@
 #include "jail/instance.h"
 
+#include <unistd.h>
+
 #include "jail/cgroup_home.h"
 #include "jail/process.h"
 #include "wire/jail_protocol.h"
@@ -23,10 +25,14 @@ Result<Instance> Instance::Create(const std::string& name) {
   const std::string group = "bulkhead-" + name;
   std::string record;
   for (const std::string& path : home.paths) record += fmt::format("{}/{}\n", path, group);
+  const std::string freezer = fmt::format("{}/{}", home.freezer, group);
+  const bool has_freezer = access(home.freezer.c_str(), W_OK) == 0;
+  if (has_freezer) record += freezer + "\n";
   RETURN_IF_ERROR(instance.folder.WriteFile(kCgroupRecord, record));
   ASSIGN_OR_RETURN(const Cgroup parent, Cgroup::Open(home.paths, home.unified));
   ASSIGN_OR_RETURN(instance.cgroup, parent.CreateChild(group));
   RETURN_IF_ERROR(instance.cgroup.Delegate());
+  if (has_freezer) instance.freezer = Dir::Create(freezer, 0755).value_or(Dir());
   return instance;
 }
 

@@ -23,6 +23,7 @@ struct Instance {
   Dir folder;
   Dir disk_templates;
   Cgroup cgroup;
+  Dir freezer;  // See CgroupHome. May be closed.
   Fd guest_program;
   Fd helper_program;
   SyscallFilter container_filter;

@@ -14,6 +14,13 @@ namespace {
 constexpr int kOomCheckMilliseconds = 5;
 constexpr int kOomChecks = 200;
 
+std::vector<int> NumbersOf(const std::vector<Fd>& fds) {
+  std::vector<int> numbers;
+  numbers.reserve(fds.size());
+  for (const Fd& fd : fds) numbers.push_back(fd.get());
+  return numbers;
+}
+
 class Keeper {
  public:
   Keeper(Cell& cell, Occupant& occupant, const Fd& socket)
@@ -72,6 +79,34 @@ class Keeper {
     return {};
   }
 
+  Result<> Handle(const wire::Freeze& request) {
+    std::vector<Fd> remains;
+    const Result<> done = Freeze(request, remains);
+    if (!done) std::ignore = cell_.Freeze(false);
+    Reply(Inspect(done), NumbersOf(remains));
+    return {};
+  }
+
+  Result<> Handle(const wire::Gauge& /*request*/) {
+    Reply(Inspect({}));
+    return {};
+  }
+
+  Result<> Freeze(const wire::Freeze& request, std::vector<Fd>& remains) const {
+    RETURN_IF_ERROR(cell_.Freeze(request.frozen));
+    if (!request.frozen) return {};
+    if (request.flush) RETURN_IF_ERROR(occupant_.Flush());
+    ASSIGN_OR_RETURN(remains, occupant_.OpenRemains());
+    return {};
+  }
+
+  wire::Inspected Inspect(const Result<>& done) const {
+    Result<wire::Gauges> gauges = done ? cell_.Gauge() : Failure(done.error());
+    if (!gauges) return {.error = gauges.error()};
+    gauges->disk_bytes = occupant_.DiskBytes();
+    return {*gauges};
+  }
+
   // The stop is reported whatever else fails, after the failure.
   Result<> Handle(const wire::Stop& /*request*/) {
     cell_.process().Kill();
@@ -79,18 +114,17 @@ class Keeper {
     const Result<std::vector<Fd>> remains = occupant_.OpenRemains();
     ReportIfFailed(meter);
     ReportIfFailed(remains);
-    std::vector<int> fds;
-    for (size_t i = 0; remains && i < remains->size(); ++i) fds.push_back((*remains)[i].get());
-    Reply(wire::Stopped{meter.value_or(wire::Meter()), cell_.Complaint()}, fds);
+    Reply(wire::Stopped{meter.value_or(wire::Meter()), cell_.Complaint()},
+          remains ? NumbersOf(*remains) : std::vector<int>());
     return {};
   }
 
   void CheckForOomKill() {
     --oom_checks_left_;
     const Result<wire::Meter> meter = cell_.Measure();
-    if (!meter || meter->oom_kills == 0) return;
+    if (!meter || meter->oom_kills == oom_kills_) return;
+    oom_kills_ = meter->oom_kills;
     Reply(wire::Measured{.meter = *meter, .asked = false});
-    oom_watch_.reset();
     oom_checks_left_ = 0;
   }
 
@@ -109,6 +143,7 @@ class Keeper {
   bool started_ = false;
   std::optional<OomWatch> oom_watch_;
   int oom_checks_left_ = 0;
+  uint64_t oom_kills_ = 0;
 };
 
 }  // namespace

@@ -19,6 +19,7 @@ namespace {
 constexpr uint64_t kVmmThreads = 256;
 // The list of files takes room in the outbox too.
 constexpr uint64_t kOutboxSlack = uint64_t{64} << 20;
+constexpr size_t kDiskIndex = 4;  // Among the drives.
 
 class Microvm final : public Occupant {
  public:
@@ -94,6 +95,16 @@ class Microvm final : public Occupant {
     return remains;
   }
 
+  Result<> Flush() const override {
+    return Checked(fsync(plan_.drives.at(kDiskIndex).file.get()),
+                   "cannot write the session's disk");
+  }
+
+  uint64_t DiskBytes() const override {
+    const Result<struct stat> file = Stat(plan_.drives.at(kDiskIndex).file);
+    return file ? static_cast<uint64_t>(file->st_blocks) * S_BLKSIZE : 0;
+  }
+
  private:
   std::string DiskName() const { return cell_.name() + ".disk"; }
 
@@ -124,6 +135,20 @@ class Microvm final : public Occupant {
     return {};
   }
 
+  Result<Fd> OpenDisk() const {
+    const wire::StartMicrovm& order = plan_.order;
+    const bool is_kept = !order.disk.empty();
+    if (is_kept) {
+      Result<Fd> kept = OpenKeptDiskFile(order.disk);
+      if (!kept || *kept) return kept;
+    }
+    const Instance& instance = cell_.instance();
+    ASSIGN_OR_RETURN(Fd file, instance.folder.OpenBeneath(DiskName(), O_RDWR | O_CREAT | O_EXCL));
+    RETURN_IF_ERROR(FormatGuestDisk(instance.disk_templates, file, order.resources.disk, is_kept));
+    if (is_kept) RETURN_IF_ERROR(KeepDiskFile(file, order.disk));
+    return file;
+  }
+
   Result<> OpenDrives() {
     std::vector<Drive>& drives = plan_.drives;
     for (const char* serial :
@@ -139,10 +164,7 @@ class Microvm final : public Occupant {
     ASSIGN_OR_RETURN(drives[0].file, state_.OpenBeneath(order.image, O_RDONLY));
     ASSIGN_OR_RETURN(drives[1].file, state_.OpenBeneath(order.accounts, O_RDONLY));
     const Instance& instance = cell_.instance();
-    const uint64_t bytes = order.resources.disk;
-    ASSIGN_OR_RETURN(drives[4].file,
-                     instance.folder.OpenBeneath(DiskName(), O_RDWR | O_CREAT | O_EXCL));
-    RETURN_IF_ERROR(FormatGuestDisk(instance.disk_templates, drives[4].file, bytes));
+    ASSIGN_OR_RETURN(drives[kDiskIndex].file, OpenDisk());
     ASSIGN_OR_RETURN(drives[5].file, instance.folder.OpenBeneath(".", O_RDWR | O_TMPFILE));
     return Checked(ftruncate(drives[5].file.get(), static_cast<off_t>(OutboxBytes(0))),
                    "cannot size the outbox");

@@ -24,6 +24,9 @@ class Occupant {
   virtual Result<> Save() { return Fail(Code::kInternal, "only a microVM can be saved"); }
   // The descriptors that go with wire::Stopped.
   virtual Result<std::vector<Fd>> OpenRemains() const { return {}; }
+  // While it is frozen: makes its disk's file whole and durable.
+  virtual Result<> Flush() const { return {}; }
+  virtual uint64_t DiskBytes() const { return 0; }
 };
 
 std::unique_ptr<Occupant> MakeContainer(Cell& cell, const wire::StartContainer& order);

@@ -99,7 +99,7 @@ Result<> Execute(const Fd& program, const std::vector<std::string>& arguments,
 }
 
 Result<> RunTool(const std::vector<std::string>& arguments, std::string_view package,
-                 const std::vector<int>& extra_fds) {
+                 const std::vector<int>& extra_fds, int highest_success) {
   Result<Fd> program;
   for (const char* folder : {"/usr/sbin/", "/sbin/", "/usr/bin/"}) {
     program = OpenPath(folder + arguments[0], O_PATH);
@@ -115,7 +115,7 @@ Result<> RunTool(const std::vector<std::string>& arguments, std::string_view pac
   errors.second.Reset();
   RETURN_IF_ERROR(tool.AwaitBody());
   ASSIGN_OR_RETURN(const std::string complaint, ReadAll(errors.first, kMaxReportBytes));
-  if (tool.Wait() == 0) return {};
+  if (tool.Wait() <= highest_success) return {};
   return Fail(complaint.contains("No space left") ? Code::kNoSpace : Code::kInternal,
               "{} failed: {}", arguments[0], Quoted(complaint));
 }

@@ -48,7 +48,7 @@ Result<> Execute(const Fd& program, const std::vector<std::string>& arguments,
 
 // Runs one of the host's own tools from the system folders, and waits for it to succeed.
 Result<> RunTool(const std::vector<std::string>& arguments, std::string_view package,
-                 const std::vector<int>& extra_fds);
+                 const std::vector<int>& extra_fds, int highest_success = 0);
 
 // A sealed copy in memory of one of Bulkhead's programs. Any user can execute it, nobody can
 // change it, and it has no path on the host.

@@ -45,7 +45,8 @@ Result<Dir> RootFs::MountMapped(const Fd& source, const Fd& user_namespace, unsi
   return mount;
 }
 
-Result<> RootFs::MountDisk(uint64_t bytes) {
+Result<> RootFs::MountDisk(uint64_t bytes, Fd kept) {
+  const bool is_new = !kept;
   const Instance& instance = cell_.instance();
   if (disk_) {
     // The new disk takes the same mount points, and a disk that is shut down may refuse to open.
@@ -53,8 +54,9 @@ Result<> RootFs::MountDisk(uint64_t bytes) {
     RETURN_IF_ERROR(DetachMount(disk_->mount()));
     disk_.reset();
   }
-  ASSIGN_OR_RETURN(Disk disk, Disk::Create(instance.disk_templates, instance.folder,
-                                           cell_.name() + ".disk", bytes));
+  ASSIGN_OR_RETURN(Disk disk, is_new ? Disk::Create(instance.disk_templates, instance.folder,
+                                                    cell_.name() + ".disk", bytes)
+                                     : Disk::Reopen(instance.folder, std::move(kept)));
   disk_.emplace(std::move(disk));
   ASSIGN_OR_RETURN(const Dir point, instance.MountPoint("raw-disk"));
   RETURN_IF_ERROR(AttachMount(disk_->mount(), point, "."));
@@ -62,7 +64,7 @@ Result<> RootFs::MountDisk(uint64_t bytes) {
   ASSIGN_OR_RETURN(mapped_disk_,
                    MountMapped(disk_->mount().fd(), cell_.user_namespace(), 0, "disk"));
   disk_limit_ = bytes;
-  return disk_->LeaveFree(bytes);
+  return is_new ? disk_->LeaveFree(bytes) : Result<>();
 }
 
 Result<> RootFs::MountMemoryDisk(uint64_t bytes) {
@@ -74,14 +76,26 @@ Result<> RootFs::MountMemoryDisk(uint64_t bytes) {
 
 Result<> RootFs::FitDisk(const wire::Attach& job) {
   const uint64_t disk_limit = job.resources.disk;
-  if (HasOneId()) return MountMemoryDisk(disk_limit);
+  if (HasOneId()) {
+    disk_limit_ = disk_limit;
+    return MountMemoryDisk(disk_limit);
+  }
+  if (!job.disk.empty()) {
+    ASSIGN_OR_RETURN(Fd kept, OpenKeptDiskFile(job.disk));
+    if (kept) return MountDisk(disk_limit, std::move(kept));
+  }
   if (disk_limit > disk_->capacity()) RETURN_IF_ERROR(MountDisk(disk_limit));
-  if (disk_limit != disk_limit_) RETURN_IF_ERROR(disk_->LeaveFree(disk_limit));
+  if (disk_limit != std::exchange(disk_limit_, disk_limit))
+    RETURN_IF_ERROR(disk_->LeaveFree(disk_limit));
   for (const char* path : {"upper/scratch", "output"}) {
     RETURN_IF_ERROR(Checked(fchownat(raw_disk().get(), path, job.uid, job.gid, 0),
                             "cannot give the workload its folders"));
   }
-  return {};
+  return job.disk.empty() ? Result<>() : disk_->Keep(job.disk);
+}
+
+uint64_t RootFs::DiskBytes() const {
+  return disk_limit_ - std::min(disk_limit_, raw_disk().FreeBytes().value_or(disk_limit_));
 }
 
 Result<Dir> RootFs::OpenInput(const wire::Attach& job) const {

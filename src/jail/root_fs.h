@@ -40,9 +40,12 @@ class RootFs {
                           const std::string& point);
   // For the daemon, after Assemble: /output, /scratch and the upper layer.
   Result<std::vector<Fd>> OpenRemains() const;
+  Result<> Flush() const { return disk_ ? disk_->Flush() : Result<>(); }
+  uint64_t DiskBytes() const;
 
  private:
-  Result<> MountDisk(uint64_t bytes);
+  // Takes the `kept` file if it is open, and otherwise makes an empty disk.
+  Result<> MountDisk(uint64_t bytes, Fd kept = {});
   Result<> MountMemoryDisk(uint64_t bytes);
   Result<> FitDisk(const wire::Attach& job);
   // Shows the ids as they are stored.

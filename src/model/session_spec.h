@@ -13,7 +13,8 @@ namespace bulkhead {
 enum class AtDeadline : uint8_t { kDelete, kPause, kPauseWithoutProcesses };
 
 struct SessionSpec {
-  // It has no command, steps, retries or standard input. Its timeout is each command's default.
+  // Its steps run before the session first counts as running, and then its command, if it has one,
+  // starts in the background. Its timeout is each command's default.
   JobSpec job;
   std::chrono::milliseconds lifetime = std::chrono::hours(1);
   // It pauses after so long without a client. Empty: never.

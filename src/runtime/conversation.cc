@@ -25,8 +25,15 @@ Result<> Conversation::Receive(std::string_view bytes, const OnOutput& on_output
     const auto message = inbox_.Next<wire::GuestMessage>();
     if (!message) return Broke(message.error().message);
     if (!*message) return {};
-    RETURN_IF_ERROR(
-        std::visit([&](const auto& said) { return Handle(said, on_output); }, **message));
+    const auto handle = [&](const auto& said) -> Result<> {
+      if constexpr (requires { said.process; }) {
+        if (IsAbandoned(said.process)) return {};
+      } else if constexpr (requires { said.channel; }) {
+        if (IsAbandoned(said.channel.process)) return {};
+      }
+      return Handle(said, on_output);
+    };
+    RETURN_IF_ERROR(std::visit(handle, **message));
     if (outbox_.size() > kMaxOutboxBytes) return Broke("it has stopped reading");
   }
 }
@@ -79,8 +86,9 @@ Result<> Conversation::Handle(const wire::Furnished& /*furnished*/, const OnOutp
 }
 
 // Only a guest's kernel knows, and a lie harms nobody but the job that tells it.
-Result<> Conversation::Handle(const wire::OutOfMemory& /*report*/, const OnOutput& /*on_output*/) {
-  if (!furnished_ || std::exchange(out_of_memory_, true)) return Broke("it gave an answer unasked");
+Result<> Conversation::Handle(const wire::OutOfMemory& report, const OnOutput& /*on_output*/) {
+  if (!furnished_ || report.kills <= oom_kills_) return Broke("it gave an answer unasked");
+  oom_kills_ = report.kills;
   return {};
 }
 
@@ -93,6 +101,19 @@ Result<> Conversation::Handle(const wire::Collected& collected, const OnOutput& 
 Result<> Conversation::Handle(const wire::Ending& ending, const OnOutput& /*on_output*/) {
   ASSIGN_OR_RETURN(Process* const process, Find(ending.process));
   if (std::exchange(process->ending, true)) return Broke("a process ended twice");
+  return {};
+}
+
+Result<> Conversation::Handle(const wire::Held& /*held*/, const OnOutput& /*on_output*/) {
+  if (!std::exchange(asked_to_hold_, false)) return Broke("it gave an answer unasked");
+  return {};
+}
+
+Result<> Conversation::Handle(const wire::Spawned& spawned, const OnOutput& /*on_output*/) {
+  ASSIGN_OR_RETURN(Process* const process, Find(spawned.process));
+  if (process->pid != 0 || spawned.pid <= 0)
+    return Broke("a process started twice, or without a pid");
+  process->pid = spawned.pid;
   return {};
 }
 
@@ -127,7 +148,23 @@ void Conversation::Ask(const wire::Furnish& furnish) {
 
 void Conversation::Ask(const wire::Collect& collect) {
   asked_to_collect_ = true;
+  collected_.reset();
   Send(collect);
+}
+
+void Conversation::Ask(const wire::Hold& hold) {
+  asked_to_hold_ = true;
+  Send(hold);
+}
+
+void Conversation::Ask(const wire::Abandon& abandon) {
+  processes_.erase(abandon.process);
+  last_abandoned_ = std::max(last_abandoned_, abandon.process);
+  Send(abandon);
+}
+
+bool Conversation::IsAbandoned(uint32_t process) const {
+  return process != 0 && process <= last_abandoned_ && !processes_.contains(process);
 }
 
 void Conversation::Start(const wire::Exec& exec) {
@@ -139,6 +176,7 @@ void Conversation::Start(const wire::Exec& exec) {
 }
 
 void Conversation::Grant(wire::Channel channel, uint32_t bytes) {
+  if (IsAbandoned(channel.process)) return;
   processes_.at(channel.process).credit.at(channel.fd) += bytes;
   Send(wire::Credit{channel, bytes});
 }

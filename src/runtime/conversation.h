@@ -36,6 +36,7 @@ class Conversation {
   const wire::Exited* ExitOf(uint32_t process) const;
 
   bool IsEnding(uint32_t process) const { return processes_.at(process).ending; }
+  bool IsAbandoned(uint32_t process) const;
   // 0 until a tracked process has reached its program.
   int32_t PidOf(uint32_t process) const { return processes_.at(process).pid; }
 
@@ -63,6 +64,8 @@ class Conversation {
   // Senders of bulk data must wait: an agent could grant credit for bytes that it has never read.
   bool congested() const { return outbox_.size() > wire::kStdinWindowBytes; }
 
+  size_t backlog() const { return outbox_.size(); }
+
   // What is to be written to the agent. The caller erases what it has written.
   std::string& outbox() { return outbox_; }
 
@@ -86,7 +89,7 @@ class Conversation {
   Result<> Handle(const wire::Ending& ending, const OnOutput& on_output);
   Result<> Handle(const wire::Held& held, const OnOutput& on_output);
   Result<> Handle(const wire::Spawned& spawned, const OnOutput& on_output);
-  bool IsAbandoned(uint32_t process) const;
+
   Result<> Handle(const wire::NetworkMessage& message, const OnOutput& on_output);
   static Result<> Handle(const wire::Fault& fault, const OnOutput& on_output);
   Result<Process*> Find(uint32_t process);

@@ -85,7 +85,8 @@ void GuestLink::Grant(wire::Channel channel, uint32_t bytes) {
 
 Task<bool> GuestLink::SendInput(uint32_t process, std::string_view bytes) {
   while (!bytes.empty()) {
-    if (closed_ || ExitOf(process) != nullptr) co_return false;
+    if (closed_ || ExitOf(process) != nullptr || conversation_.IsAbandoned(process))
+      co_return false;
     const size_t sent = conversation_.SendInput(process, bytes);
     bytes.remove_prefix(sent);
     Flush();

@@ -1,6 +1,7 @@
 #include "runtime/jailed_sandbox.h"
 
 #include "base/escape.h"
+#include "base/one_id.h"
 
 namespace bulkhead {
 namespace {
@@ -12,6 +13,14 @@ constexpr auto kKeeperTimeout = 60s;
 constexpr auto kFurnishTimeout = 30s;
 // For a sandbox that failed to start to stop, and so say why.
 constexpr auto kComplaintTimeout = 1s;
+constexpr auto kFlushTimeout = 5min;
+
+Remains RemainsOf(std::vector<Fd> folders) {
+  Remains remains{Dir(std::move(folders[0])), Dir(std::move(folders[1])),
+                  Dir(std::move(folders[2]))};
+  if (HasOneId()) remains.xattr_prefix = "user.overlay.";
+  return remains;
+}
 
 }  // namespace
 
@@ -99,6 +108,8 @@ bool JailedSandbox::out_of_memory() const {
   return meter().oom_kills > 0 || guest_->said().out_of_memory();
 }
 
+uint64_t JailedSandbox::oom_kills() const { return meter().oom_kills + guest_->said().oom_kills(); }
+
 Task<Result<>> JailedSandbox::Attach(wire::Attach job) {
   return keeper_->Attach(std::move(job), Clock::now() + kKeeperTimeout);
 }
@@ -121,8 +132,37 @@ Result<std::vector<Fd>> JailedSandbox::TakeRemains(size_t count) {
 
 Task<Result<const Remains*>> JailedSandbox::OpenRemains() {
   CO_ASSIGN_OR_RETURN(std::vector<Fd> folders, TakeRemains(3));
-  co_return &remains_.emplace(Dir(std::move(folders[0])), Dir(std::move(folders[1])),
-                              Dir(std::move(folders[2])));
+  co_return &remains_.emplace(RemainsOf(std::move(folders)));
+}
+
+Task<Result<wire::Gauges>> JailedSandbox::Freeze(bool flush) {
+  CO_ASSIGN_OR_RETURN(const auto answer, co_await keeper_->Inspect(wire::Freeze{true, flush},
+                                                                   Clock::now() + kFlushTimeout));
+  co_return answer.message;
+}
+
+Task<Result<>> JailedSandbox::Thaw() {
+  remains_.reset();
+  CO_RETURN_IF_ERROR(co_await keeper_->Inspect(wire::Freeze{}, Clock::now() + kKeeperTimeout));
+  co_return Result<>();
+}
+
+Task<Result<std::vector<Fd>>> JailedSandbox::FreezeForRemains(size_t count) {
+  CO_ASSIGN_OR_RETURN(auto answer,
+                      co_await keeper_->Inspect(wire::Freeze{true}, Clock::now() + kKeeperTimeout));
+  if (answer.fds.size() != count) co_return Fail(Code::kInternal, "the sandbox has no files");
+  co_return std::move(answer.fds);
+}
+
+Task<Result<const Remains*>> JailedSandbox::FreezeAndOpen(wire::Collect /*wanted*/) {
+  CO_ASSIGN_OR_RETURN(std::vector<Fd> folders, co_await FreezeForRemains(3));
+  co_return &remains_.emplace(RemainsOf(std::move(folders)));
+}
+
+Task<Result<wire::Gauges>> JailedSandbox::Gauge() {
+  CO_ASSIGN_OR_RETURN(const auto answer,
+                      co_await keeper_->Inspect(wire::Gauge{}, Clock::now() + kKeeperTimeout));
+  co_return answer.message;
 }
 
 }  // namespace bulkhead

@@ -18,6 +18,7 @@ Result<> KeeperLink::Open(const Executor& loop, Fd socket) {
 
 void KeeperLink::Close() {
   remains_.clear();
+  inspection_ = {};
   stream_.Reset();
   pidfd_.Reset();
   watched_pidfd_.Close();
@@ -67,6 +68,9 @@ void KeeperLink::Handle(wire::Packet<wire::KeeperReply> reply) {
     complaint_ = stopped->complaint;
     remains_ = std::move(reply.fds);
     stopped_ = true;
+  } else if (auto* inspected = std::get_if<wire::Inspected>(&reply.message)) {
+    inspection_ = {std::move(*inspected), std::move(reply.fds)};
+    inspected_ = true;
   } else if (!failure_) {
     failure_ = std::get<Error>(std::move(reply.message));
   }
@@ -98,9 +102,27 @@ Task<Result<>> KeeperLink::Attach(wire::Attach job, Clock::time_point deadline) 
 }
 
 Task<Result<>> KeeperLink::Measure(Clock::time_point deadline) {
+  const Semaphore::Permit turn = co_await inspecting_.Acquire();
   measured_ = false;
   if (!stopping_) Send(wire::Measure{});
-  return Await(measured_, deadline, "measure");
+  co_return co_await Await(measured_, deadline, "measure");
+}
+
+Task<Result<wire::Packet<wire::Gauges>>> KeeperLink::Inspect(wire::KeeperRequest request,
+                                                             Clock::time_point deadline) {
+  const Semaphore::Permit turn = co_await inspecting_.Acquire();
+  inspected_ = false;
+  if (!stopping_) Send(request);
+  const Result<> answered = co_await Await(inspected_, deadline, "look into");
+  if (!answered) {
+    // Its answer would be taken for the next one's.
+    if (answered.error().code == Code::kTimedOut) failure_ = answered.error();
+    changed_->Notify();
+    co_return Failure(answered.error());
+  }
+  auto [answer, fds] = std::exchange(inspection_, {});
+  if (answer.error) co_return Failure(*answer.error);
+  co_return wire::Packet<wire::Gauges>{answer.gauges, std::move(fds)};
 }
 
 Task<Result<>> KeeperLink::Save(Clock::time_point deadline) {

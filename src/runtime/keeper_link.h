@@ -32,7 +32,7 @@ class KeeperLink : public std::enable_shared_from_this<KeeperLink> {
   Task<Result<>> Measure(Clock::time_point deadline);
   Task<Result<>> Save(Clock::time_point deadline);
   void Rest();
-  // For Freeze and Gauge. Calls take turns.
+  // For Freeze and Gauge. These and Measure take turns.
   Task<Result<wire::Packet<wire::Gauges>>> Inspect(wire::KeeperRequest request,
                                                    Clock::time_point deadline);
 
@@ -68,8 +68,7 @@ class KeeperLink : public std::enable_shared_from_this<KeeperLink> {
   std::optional<Error> failure_;
   Semaphore inspecting_{1};
   wire::Packet<wire::Inspected> inspection_;
-  bool inspected_ = true;
-  size_t measures_awaited_ = 0;
+  bool inspected_ = false;
   bool started_ = false;
   bool attached_ = false;
   bool measured_ = false;

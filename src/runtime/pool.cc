@@ -35,6 +35,8 @@ void Pool::Empty() {
 
 Pool::Claim Pool::Take(const Shape& shape) {
   const Shape general = runtime_.Generalise(shape);
+  // One that must be built around a session's disk.
+  if (!general.disk.empty()) return {runtime_.Start(shape), false};
   const bool repeated = std::exchange(last_asked_, general) == general;
   if (!shape_ || (shape_ != general && repeated)) FillFor(shape);
   while (shape_ == general && !waiting_.empty()) {

@@ -22,6 +22,13 @@ struct FakeSandbox final : Sandbox {
   Task<Result<>> Collect(wire::Collect /*wanted*/) override { co_return Result<>(); }
   Task<Result<const Remains*>> OpenRemains() override { co_return nullptr; }
   bool out_of_memory() const override { return false; }
+  uint64_t oom_kills() const override { return 0; }
+  Task<Result<wire::Gauges>> Freeze(bool /*flush*/) override { return Gauge(); }
+  Task<Result<>> Thaw() override { return Measure(); }
+  Task<Result<const Remains*>> FreezeAndOpen(wire::Collect /*wanted*/) override {
+    return OpenRemains();
+  }
+  Task<Result<wire::Gauges>> Gauge() override { co_return wire::Gauges(); }
   void Rest() override { resting = true; }
   void Stop() override {
     is_stopped = true;

@@ -57,7 +57,7 @@ class Sandbox {
   // No process runs from here until Thaw. With `flush`, the disk's file can be copied meanwhile.
   virtual Task<Result<wire::Gauges>> Freeze(bool flush) = 0;
   virtual Task<Result<>> Thaw() = 0;
-  // Freezes a sandbox that is not frozen, and gives its files, which last until Thaw.
+  // Freezes it, if it is not frozen, and gives its files. They last until the next of these calls.
   virtual Task<Result<const Remains*>> FreezeAndOpen(wire::Collect wanted) = 0;
   virtual Task<Result<wire::Gauges>> Gauge() = 0;
 

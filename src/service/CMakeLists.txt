@@ -1,9 +1,11 @@
 bulkhead_library(service
   audit.cc
   capacity.cc
+  command.cc
   dependency_step.cc
   execution.cc
   execution_import.cc
+  exit_verdict.cc
   image_build.cc
   image_download.cc
   image_pull.cc
@@ -24,10 +26,16 @@ bulkhead_library(service
   jobs.cc
   layers.cc
   leftovers.cc
+  live_session.cc
   log_relay.cc
   sandbox_run.cc
   service.cc
   session_diff.cc
+  session.cc
+  session_copies.cc
+  session_files.cc
+  session_sandboxes.cc
+  sessions.cc
   stored_image.cc
   tenant_admin.cc
   tenants.cc

@@ -37,7 +37,7 @@ class Command {
   Command(uint32_t id, CommandSpec spec, uint64_t max_log, std::shared_ptr<GuestLink> link,
           OnTaken taken);
 
-  // Never used twice in one session.
+  // Not used again in its session while the daemon runs.
   uint32_t id() const { return id_; }
   // Inside the sandbox. 0 until it has started.
   int32_t pid() const { return pid_; }
@@ -81,9 +81,8 @@ class Command {
   Semaphore typing_{1};
   bool input_open_;
 
-  // The output as readers see it is one run of bytes, of which these hold [kept_from_, kept_to_).
-  std::deque<OutputChunk> kept_;
-  uint64_t kept_from_ = 0;
+  // The output as readers see it is one run of bytes, and each chunk has its offset in it.
+  std::deque<std::pair<uint64_t, OutputChunk>> kept_;
   uint64_t kept_to_ = 0;
   std::list<uint64_t> cursors_;
   std::array<uint32_t, 3> untaken_{};
@@ -95,8 +94,10 @@ class Command {
   Clock::time_point deadline_ = kNoDeadline;
   uint64_t earlier_oom_kills_ = 0;
   bool timed_out_ = false;
+  bool killed_ = false;  // By a client.
   bool judged_ = false;
   bool is_errand_ = false;
+  std::string workdir_;
 };
 
 // Misses nothing: the command waits for its slowest reader, and for none if it has none. To read

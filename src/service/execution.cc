@@ -30,6 +30,8 @@ Task<Verdict> Execution::RunStages() {
   if (const Result<> staged = co_await StageInput(); !staged) {
     co_return Verdict{Outcome::kError, staged.error()};
   }
+  Resident* const resident = job_.resident.get();
+  if (resident != nullptr) layer_ = resident->layer;
   if (spec.prepare) {
     const Clock::time_point since = Clock::now();
     const Result<Verdict> prepared = co_await Prepare(*spec.prepare);
@@ -42,7 +44,12 @@ Task<Verdict> Execution::RunStages() {
   RunPlan plan{.timeout = spec.limits.timeout,
                .input = input_ ? input_->path : "",
                .layer = layer_ ? layer_->path() : "",
-               .wanted = WantedOf(spec)};
+               .wanted = WantedOf(spec),
+               .resident = resident};
+  if (resident != nullptr) {
+    resident->layer = layer_;
+    resident->input = plan.input;
+  }
   for (const std::string& step : spec.steps) plan.commands.push_back({"/bin/sh", "-c", step});
   plan.commands.push_back(spec.command);
   co_return co_await RunInSandbox(std::move(plan), job_.result.steps);
@@ -71,8 +78,10 @@ Task<Verdict> Execution::RunInSandbox(RunPlan plan, std::vector<StepResult>& ste
     co_return Verdict{Outcome::kError, room.error()};
   }
   Pool::Claim claim = runtimes_.pool(job_.runtime())
-                          .Take({ResourcesOf(job_.spec.limits), job_.rootfs->image->path(),
-                                 job_.rootfs->accounts.path()});
+                          .Take({.resources = ResourcesOf(job_.spec.limits),
+                                 .image = job_.rootfs->image->path(),
+                                 .accounts = job_.rootfs->accounts.path(),
+                                 .disk = plan.disk()});
   runtimes_.FitPools();
   job_.result.record["pooled"] = claim.pooled;
   const Verdict verdict =

@@ -4,6 +4,7 @@
 
 #include "base/escape.h"
 #include "base/one_id.h"
+#include "base/self.h"
 #include "gate/layers/flatten.h"
 #include "image/host_image.h"
 #include "image/image_name.h"
@@ -20,11 +21,15 @@ constexpr size_t kMaxRefBytes = 255;
 // A job lets go of its image just after its client has the result.
 constexpr auto kReleaseGrace = 100ms;
 
-Result<Account> FillAccountsLayer(const OwnedFolder& image, std::string_view user,
+Result<Account> FillAccountsLayer(const OwnedFolder& image, bool host, std::string_view user,
                                   const OwnedFolder& layer) {
   ASSIGN_OR_RETURN(const Dir root, image.Open());
   ASSIGN_OR_RETURN(const Dir empty, layer.Open());
   ASSIGN_OR_RETURN(Account account, ResolveAccount(root, user));
+  ASSIGN_OR_RETURN(const std::string path, SiblingProgram("bulkhead-sudo"));
+  ASSIGN_OR_RETURN(const Fd sudo, OpenPath(path, O_RDONLY));
+  // First, since the home may be on its way, and must end up the user's.
+  RETURN_IF_ERROR(AddSudo(root, account, host, sudo, empty));
   RETURN_IF_ERROR(WriteAccountsLayer(root, account, empty));
   return account;
 }
@@ -281,7 +286,7 @@ Task<Result<std::shared_ptr<const Rootfs>>> Images::WithAccount(Image image, boo
 
   CO_ASSIGN_OR_RETURN(OwnedFolder layer, site_.storage.MakeFolder());
   CO_ASSIGN_OR_RETURN(Account account, co_await site_.workers.Run([&] {
-    return FillAccountsLayer(image->tree, key.second, layer);
+    return FillAccountsLayer(image->tree, host, key.second, layer);
   }));
   CO_RETURN_IF_ERROR(layer.MoveTo(fmt::format("{}/{}", kAccountsFolder, RandomName())));
   auto rootfs = std::make_shared<const Rootfs>(image->digest(), host, std::move(account),

@@ -65,7 +65,6 @@ struct Job : JobView {
   // Kept by JobRunner while a session's processes are frozen.
   Resources held;
   bool parked = false;
-  bool awaits_unparking = false;
 
   // Kept by JobJournal, which notifies `changed`.
   std::vector<AuditRecord> unsaved_audit;  // Goes with the next write.

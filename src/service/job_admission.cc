@@ -4,6 +4,7 @@
 #include "service/job_journal.h"
 #include "service/job_policy.h"
 #include "service/job_runner.h"
+#include "service/resident.h"
 
 namespace bulkhead {
 namespace {
@@ -22,12 +23,15 @@ Bid BidOf(const Job& job) {
   const Limits& limits = job.spec.limits;
   // In the scheduler's finer unit, a longer one would overflow.
   constexpr std::chrono::milliseconds kLongest = std::chrono::years(10);
-  return {
-      job.result.tenant,
-      job.spec.queue,
-      {limits.millicpus, limits.memory + job.overhead, limits.disk},
-      std::min(limits.timeout + (job.spec.prepare ? job.spec.prepare->timeout : 0ms), kLongest)};
+  const std::chrono::milliseconds running = job.resident ? job.resident->lifetime : limits.timeout;
+  return {job.result.tenant,
+          job.spec.queue,
+          {limits.millicpus, limits.memory + job.overhead, limits.disk},
+          std::min(running + (job.spec.prepare ? job.spec.prepare->timeout : 0ms), kLongest)};
 }
+
+// What a parked job still holds goes by this name, so that its own can wait in the queue.
+JobId HeldNameOf(const Job& job) { return {job.result.id.text + "/held"}; }
 
 std::pair<Clock::time_point, JobId> QueueDeadlineOf(const Job& job) {
   return {job.queued_at + job.spec.queue_timeout.value(), job.result.id};
@@ -132,6 +136,40 @@ void JobRunner::Reserve(const Job& job) {
   if (job.result.state == JobState::kQuarantined) scheduler_.MarkStuck(job.result.id);
 }
 
+void JobRunner::Unreserve(const Job& job) {
+  scheduler_.Remove(job.result.id, Clock::now());
+  if (job.parked) scheduler_.Remove(HeldNameOf(job), Clock::now());
+}
+
+void JobRunner::Park(Job& job, uint64_t memory) {
+  if (job.lifecycle.state() != JobState::kRunning) return;
+  Unreserve(job);
+  Bid bid = BidOf(job);
+  job.held = bid.demand = {0, std::min(memory, bid.demand.memory), bid.demand.disk};
+  job.parked = true;
+  scheduler_.Reserve(HeldNameOf(job), bid, Clock::now());
+  scheduler_.MarkStuck(HeldNameOf(job));
+  AdmitWaiting();
+}
+
+Task<Result<>> JobRunner::Unpark(std::shared_ptr<Job> job, Clock::time_point deadline) {
+  const auto is_running = [&] { return job->lifecycle.state() == JobState::kRunning; };
+  CO_RETURN_IF_ERROR(CheckOpen());
+  if (!job->parked || !is_running()) co_return Result<>();
+  Bid bid = BidOf(*job);
+  CO_RETURN_IF_ERROR(scheduler_.CheckFits(bid));
+  bid.demand = bid.demand - job->held;
+  CO_RETURN_IF_ERROR(scheduler_.Enqueue(job->result.id, bid, Clock::now()));
+  AdmitWaiting();
+  co_await job->changed.Until([&] { return !job->parked || !is_running(); }, deadline);
+  if (!job->parked) co_return Result<>();
+  const Waiting waiting =
+      scheduler_.Explain(job->result.id).value_or(Waiting{"", "it has stopped"});
+  scheduler_.Remove(job->result.id, Clock::now());
+  AdmitWaiting();
+  co_return Fail(Code::kBusy, "the session could not resume in time: {}", waiting.message);
+}
+
 void JobRunner::AdmitWaiting() {
   if (holding_) return;
   // After a restart, a job whose time ran out meanwhile must not start.
@@ -156,6 +194,13 @@ void JobRunner::AdmitWaiting() {
     const std::optional<JobId> next = scheduler_.AdmitNext(Clock::now());
     if (!next) break;
     const std::shared_ptr<Job> job = jobs_.Find(*next);
+    if (job->parked) {
+      Unreserve(*job);
+      Reserve(*job);
+      job->parked = false;
+      job->changed.Notify();
+      continue;
+    }
     if (job->spec.queue_timeout) queue_deadlines_.erase(QueueDeadlineOf(*job));
     job->Note(AuditEvent::kAdmitted, kDaemonActor,
               fmt::format("generation {}", job->result.generation));

@@ -18,6 +18,7 @@ std::string Checkpoint(const Job& job) {
   checkpoint["created_at"] = job.result.created_at;
   checkpoint["cancelled"] = job.lifecycle.outcome() == Outcome::kCancelled;
   checkpoint["attached"] = job.attached;
+  if (!job.result.session.empty()) checkpoint["session"] = job.result.session;
   checkpoint["queued_after"] =
       std::chrono::round<std::chrono::milliseconds>(job.queued_at - job.accepted_at).count();
   checkpoint["earlier_log_bytes"] = job.earlier_log_bytes;
@@ -124,6 +125,10 @@ Result<std::shared_ptr<Job>> RestoreJob(const JobRecord& record) {
   const json::value* attached = fields->if_contains("attached");
   job->attached = attached != nullptr && *attached == true;
   if (job->attached) job->spec.retries = 0;
+  if (const json::value* session = fields->if_contains("session");
+      session && session->is_string()) {
+    job->result.session = session->get_string();
+  }
   // Format 1 has neither.
   const auto number = [&](std::string_view name) {
     const json::value* value = fields->if_contains(name);

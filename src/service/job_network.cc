@@ -43,6 +43,16 @@ JobNetwork::JobNetwork(Site site, const Job& job, std::shared_ptr<const egress::
 
 void JobNetwork::Stop() { gateway_->Stop(); }
 
+void JobNetwork::Replace(std::shared_ptr<const egress::Policy> policy) {
+  gateway_->Replace(std::move(policy));
+}
+
+Result<std::shared_ptr<Pipe>> JobNetwork::Reach(uint16_t port, size_t most) {
+  return gateway_->Reach(port, most);
+}
+
+const egress::Policy& JobNetwork::policy() const { return *gateway_->passage().policy; }
+
 void JobNetwork::Report(const StepResult* failed, JobResult& result) const {
   const egress::Passage& passage = gateway_->passage();
   result.usage.network_bytes += passage.meter.used;

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "gate/egress/policy.h"
+#include "gate/streams/pipe.h"
 #include "runtime/guest_link.h"
 #include "service/job.h"
 
@@ -28,6 +29,10 @@ class JobNetwork {
 
   // Cuts every connection at once. Safe to repeat.
   void Stop();
+  // As in egress::Gateway.
+  void Replace(std::shared_ptr<const egress::Policy> policy);
+  Result<std::shared_ptr<Pipe>> Reach(uint16_t port, size_t most);
+  const egress::Policy& policy() const;
 
   // Adds its verdicts, bytes and advice. `failed` is the command that failed, or null.
   void Report(const StepResult* failed, JobResult& result) const;

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "base/one_id.h"
 #include "service/execution.h"
 #include "service/job_journal.h"
 #include "service/job_record.h"
@@ -108,6 +109,7 @@ size_t JobRunner::CancelRunning(std::string_view reason) {
 
 Task<size_t> JobRunner::Drain(Clock::time_point deadline) {
   draining_ = true;
+  changed_.Notify();
   const auto over = [&] { return !draining_ || jobs_.counts().running == 0; };
   if (co_await changed_.Until(over, deadline)) co_return 0;
   const size_t cancelled = CancelRunning("it was still running at the end of a drain");
@@ -169,7 +171,7 @@ void JobRunner::Perform(const std::shared_ptr<Job>& job, const Action& action) {
     case Action::kImport:
       return Spawn(loop, Import(job));
     case Action::kRelease:
-      return scheduler_.Remove(job->result.id, Clock::now());
+      return Unreserve(*job);
     case Action::kPersist:
       return SaveProgress(site_.store, job);
     case Action::kFinish:
@@ -186,6 +188,7 @@ void JobRunner::BeginGeneration(Job& job) {
   }
   result = {.id = result.id,
             .tenant = result.tenant,
+            .session = std::move(result.session),
             .generation = job.lifecycle.generation(),
             .queue = result.queue,
             .command = std::move(result.command),
@@ -203,6 +206,8 @@ void JobRunner::Start(const std::shared_ptr<Job>& job) {
   result.timings.queue = Milliseconds(Clock::now() - job->queued_at);
   tallies_.queue_seconds[result.queue].Add(result.timings.queue / 1000);
   job->image_digest = job->rootfs->digest;
+  const Result<Policy> policy = site_.tenants.PolicyOf(result.tenant);
+  job->may_sudo = policy && (*policy)->allow_root && !HasOneId();
   result.record = RecordOf(*job, runtimes_, site_);
   job->execution = std::make_shared<Execution>(site_, layers_, runtimes_, *job);
   Spawn(site_.workers.loop(), Execute(job));

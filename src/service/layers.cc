@@ -20,7 +20,7 @@ LayerRecord Layers::Entry::ToRecord() const {
   return {key.tenant, key.hash, path.substr(path.rfind('/') + 1), bytes, last_used, input};
 }
 
-Result<> Layers::Open() {
+Result<std::map<std::string, Layers::Layer>> Layers::Open(const std::set<std::string>& pinned) {
   ASSIGN_OR_RETURN(const std::vector<LayerRecord> records, site_.store.reader().ListLayers());
   std::set<std::string> recorded;
   for (const LayerRecord& record : records) {
@@ -31,11 +31,20 @@ Result<> Layers::Open() {
     recorded.insert(path);
     if (!site_.storage.state().StatEntry(path)) Evict(key);
   }
+  std::map<std::string, Layer> held;
+  for (const Entry& entry : entries_) {
+    if (pinned.contains(entry.layer->path())) held[entry.layer->path()] = entry.layer;
+  }
+  for (const std::string& path : pinned) {
+    if (recorded.insert(path).second && site_.storage.state().StatEntry(path))
+      held[path] = std::make_shared<OwnedFolder>(site_.storage, path);
+  }
   Trim();
-  return site_.storage.DiscardStrays("layers",
-                                     [&](const TenantId& tenant, const std::string& name) {
-                                       return recorded.contains(TenantPath(tenant, "layers", name));
-                                     });
+  RETURN_IF_ERROR(
+      site_.storage.DiscardStrays("layers", [&](const TenantId& tenant, const std::string& name) {
+        return recorded.contains(TenantPath(tenant, "layers", name));
+      }));
+  return held;
 }
 
 void Layers::WriteOrLog(Records::Work work) { site_.store.Submit(std::move(work), LogIfError); }

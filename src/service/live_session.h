@@ -22,9 +22,8 @@ class LiveSession : public Resident, public std::enable_shared_from_this<LiveSes
   static constexpr size_t kMaxEndedKept = 32;
   static constexpr size_t kMaxConnections = 128;
 
-  // Commands are numbered from `first_id`. `changed` is notified when it opens and when it closes.
-  LiveSession(Site site, const std::shared_ptr<Job>& job, uint32_t first_id,
-              std::shared_ptr<Signal> changed);
+  // Commands are numbered from `first_id`. The job is notified when it opens and when it closes.
+  LiveSession(Site site, const std::shared_ptr<Job>& job, uint32_t first_id);
 
   // Returns before the program has loaded. It goes on whatever becomes of the caller.
   // kForbidden for root without allow_root, and kInvalid for an unknown user.
@@ -51,6 +50,9 @@ class LiveSession : public Resident, public std::enable_shared_from_this<LiveSes
   const std::shared_ptr<Sandbox>& sandbox() const { return sandbox_; }
   JobNetwork* network() const { return network_; }
   uint32_t next_id() const { return next_id_; }
+  bool may_be_root() const { return may_be_root_; }
+  bool vacating() const { return vacating_; }
+  bool ran_out_of_memory() const { return ran_out_of_memory_; }
   // Stops and restarts the commands' clocks.
   void SetPaused(bool paused);
   // Has Occupy return.
@@ -67,7 +69,8 @@ class LiveSession : public Resident, public std::enable_shared_from_this<LiveSes
   Clock::time_point Review();
   static Task<> Judge(std::shared_ptr<LiveSession> self, std::shared_ptr<Command> command,
                       wire::Exited exited);
-  void Retire(const std::shared_ptr<Command>& command, CommandEnd end);
+  void Retire(std::shared_ptr<Command> command, CommandEnd end);
+  uint32_t WindowOf(const Command& command) const;
 
   Site site_;
   std::weak_ptr<Job> job_;
@@ -75,7 +78,8 @@ class LiveSession : public Resident, public std::enable_shared_from_this<LiveSes
   Limits limits_;
   Account account_;
   std::string workdir_;
-  std::shared_ptr<Signal> changed_;
+  std::string image_;
+  Variables own_variables_;  // The job's and the network's, which are the same for every user.
   std::shared_ptr<Sandbox> sandbox_;
   JobNetwork* network_ = nullptr;
   uint32_t next_id_;
@@ -86,6 +90,8 @@ class LiveSession : public Resident, public std::enable_shared_from_this<LiveSes
   Clock::time_point due_;
   std::optional<Clock::time_point> paused_since_;
   bool vacating_ = false;
+  bool may_be_root_ = false;
+  bool ran_out_of_memory_ = false;
 };
 
 }  // namespace bulkhead

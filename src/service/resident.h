@@ -21,6 +21,7 @@ class Resident {
   virtual Task<Verdict> Occupy(std::shared_ptr<Sandbox> sandbox, JobNetwork& network) = 0;
 
   std::string disk;  // Where the sandbox's disk is or will be kept. Empty if it cannot be.
+  std::chrono::milliseconds lifetime{};
   // The dependency layer: given for a disk that lies over one, and otherwise set by the job.
   std::shared_ptr<OwnedFolder> layer;
   std::string input;  // Set by the job: the tree below the disk, if there is one.

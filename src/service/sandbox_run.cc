@@ -1,7 +1,7 @@
 #include "service/sandbox_run.h"
 
-#include "base/escape.h"
 #include "image/environment.h"
+#include "service/exit_verdict.h"
 
 namespace bulkhead {
 namespace {
@@ -11,12 +11,6 @@ using namespace std::chrono_literals;
 // After an out-of-memory kill, for the victim's last output and status to arrive.
 constexpr auto kOomGrace = 100ms;
 constexpr auto kDrainGrace = 1s;
-constexpr int kSignalledBase = 128;
-
-// A sandbox that died under a command may work next time. One that misbehaved will not.
-Verdict Broken(Error error) {
-  return {error.code == Code::kUnavailable ? Outcome::kLost : Outcome::kError, std::move(error)};
-}
 
 }  // namespace
 
@@ -32,13 +26,26 @@ std::string WorkdirOf(const JobSpec& spec) {
   return spec.workdir.starts_with('/') ? spec.workdir : "/scratch/" + spec.workdir;
 }
 
+wire::Setup SetupOf(const Job& job) {
+  const Account& account = job.rootfs->account;
+  return {account.uid == 0 || job.may_sudo, WorkdirOf(job.spec), account.uid, account.gid};
+}
+
 Task<Verdict> SandboxRun::Run(RunPlan plan, std::vector<StepResult>& steps) {
   const Result<> furnished = co_await Furnish(plan);
   // What it took to start the sandbox is not the job's.
   const uint64_t cpu_at_start = counted_cpu_microseconds_ = sandbox_->meter().cpu_microseconds;
   Verdict verdict;
   if (furnished) {
-    verdict = co_await RunCommands(plan, steps);
+    const auto policy =
+        plan.network ? plan.network : NetworkPolicyOf(site_, job_, /*is_dependency_step=*/false);
+    JobNetwork& network =
+        network_.emplace(site_, job_, policy, plan.is_dependency_step, sandbox_->guest());
+    if (plan.resident != nullptr) {
+      verdict = co_await plan.resident->Occupy(sandbox_, network);
+    } else {
+      verdict = co_await RunCommands(plan, steps);
+    }
   } else {
     verdict = {Outcome::kError, furnished.error()};
   }
@@ -69,7 +76,9 @@ Task<Verdict> SandboxRun::Run(RunPlan plan, std::vector<StepResult>& steps) {
       std::max(result.usage.peak_memory_bytes, meter.peak_memory_bytes);
 
   const std::string_view subject = plan.is_dependency_step ? "the dependency step" : "the job";
-  if (furnished && out_of_memory()) {
+  // A session outlasts its commands' running out, and judges its own end.
+  if (furnished &&
+      (plan.resident != nullptr ? verdict.outcome == Outcome::kOutOfMemory : out_of_memory())) {
     co_return Verdict{
         Outcome::kOutOfMemory,
         Error{Code::kTooLarge, fmt::format("{} ran out of memory at its limit of {}", subject,
@@ -83,7 +92,7 @@ Task<Verdict> SandboxRun::Run(RunPlan plan, std::vector<StepResult>& steps) {
 }
 
 bool SandboxRun::WantsRemains(const RunPlan& plan, Outcome outcome) const {
-  if (stopping() || sandbox_->failure()) return false;
+  if (stopping() || sandbox_->failure() || plan.resident != nullptr) return false;
   const bool cut_short = out_of_memory() || outcome == Outcome::kTimedOut;
   if (plan.is_dependency_step) return !cut_short && outcome == Outcome::kSucceeded;
   if (cut_short) return job_.spec.publish_always;
@@ -116,7 +125,8 @@ Task<Result<>> SandboxRun::Furnish(const RunPlan& plan) {
                                                        .uid = rootfs.account.uid,
                                                        .gid = rootfs.account.gid,
                                                        .resources = ResourcesOf(job_.spec.limits),
-                                                       .overhead = job_.overhead});
+                                                       .overhead = job_.overhead,
+                                                       .disk = plan.disk()});
   if (!attached) co_return Within("cannot set the sandbox up", attached.error());
 
   // The commit has run beside all this. A crash must find the job recorded as running before any
@@ -135,10 +145,7 @@ Task<Verdict> SandboxRun::RunCommands(const RunPlan& plan, std::vector<StepResul
   const Account& account = job_.rootfs->account;
   relay_ = std::make_shared<LogRelay>(site_.workers.loop(), job_, sandbox_->guest(),
                                       job_.spec.limits.max_log_rate);
-  const auto policy =
-      plan.network ? plan.network : NetworkPolicyOf(site_, job_, /*is_dependency_step=*/false);
-  network_.emplace(site_, job_, policy, plan.is_dependency_step, sandbox_->guest());
-  sandbox_->guest()->SetUp({account.uid == 0, WorkdirOf(job_.spec), account.uid, account.gid},
+  sandbox_->guest()->SetUp(SetupOf(job_),
                            [relay = relay_](const wire::Data& data) { relay->Take(data); });
   wire::Exec exec{.process = plan.is_dependency_step ? 0U : 1U,
                   .workdir = WorkdirOf(job_.spec),
@@ -147,7 +154,7 @@ Task<Verdict> SandboxRun::RunCommands(const RunPlan& plan, std::vector<StepResul
                   .groups = account.groups,
                   .merge_outputs = plan.is_dependency_step,
                   .window = relay_->window()};
-  for (const auto& [name, value] : VariablesOf(job_, *policy)) {
+  for (const auto& [name, value] : VariablesOf(job_, network_->policy())) {
     exec.variables.push_back(fmt::format("{}={}", name, value));
   }
 
@@ -201,39 +208,9 @@ Task<Verdict> SandboxRun::RunCommand(const wire::Exec& exec, Clock::time_point d
   }
   if (const std::optional<Error> failure = sandbox_->failure()) co_return Broken(*failure);
   if (const wire::Exited* exited = guest->ExitOf(exec.process))
-    co_return Judge(*exited, exec, step);
+    co_return JudgeExit(*exited, {exec.arguments.front(), exec.workdir, job_.spec.image},
+                        step.ended);
   co_return Verdict{Outcome::kTimedOut};
-}
-
-Verdict SandboxRun::Judge(const wire::Exited& exited, const wire::Exec& exec,
-                          StepResult& step) const {
-  const int number = exited.system_error;
-  const auto refused = [&](Code code, const std::string& action) {
-    return Error{code, SystemFailure(number, action).error().message};
-  };
-  const std::string program = Quoted(exec.arguments.front());
-  switch (exited.failed_at) {
-    case wire::StartStage::kStarted:
-      step.ended.exit_code = exited.signal != 0 ? kSignalledBase + exited.signal : exited.code;
-      if (exited.signal != 0) step.ended.signal = exited.signal;
-      return {step.ended.exit_code == 0 ? Outcome::kSucceeded : Outcome::kFailed};
-    case wire::StartStage::kProgram:
-      if (number == ENOENT || number == ENOTDIR) {
-        step.ended.exit_code = kExitNotFound;
-        return {Outcome::kFailed,
-                Error{Code::kNotFound, fmt::format("the command {} was not found in the image {}",
-                                                   program, Quoted(job_.spec.image))}};
-      }
-      step.ended.exit_code = kExitNotExecutable;
-      return {Outcome::kFailed, refused(Code::kInvalid, "cannot execute " + program)};
-    case wire::StartStage::kWorkdir:
-      return {Outcome::kError,
-              refused(Code::kInvalid, "cannot enter the working folder " + Quoted(exec.workdir))};
-    case wire::StartStage::kSpawn:
-    case wire::StartStage::kIdentity:
-      break;
-  }
-  return {Outcome::kError, refused(Code::kInternal, "cannot start a process for " + program)};
 }
 
 double SandboxRun::TakeCpuMilliseconds() {

@@ -12,6 +12,7 @@
 #include "service/job.h"
 #include "service/job_network.h"
 #include "service/log_relay.h"
+#include "service/resident.h"
 
 namespace bulkhead {
 
@@ -26,11 +27,15 @@ struct RunPlan {
   wire::Collect wanted;
   // Null for what the job's commands may reach under the present settings.
   std::shared_ptr<const egress::Policy> network;
+  Resident* resident = nullptr;  // Takes the place of the commands.
+
+  std::string disk() const { return resident != nullptr ? resident->disk : ""; }
 };
 
 // The variables of every command in a sandbox of the job.
 Variables VariablesOf(const Job& job, const egress::Policy& network);
 std::string WorkdirOf(const JobSpec& spec);
+wire::Setup SetupOf(const Job& job);
 
 // The job outlives it.
 class SandboxRun {
@@ -50,7 +55,7 @@ class SandboxRun {
   Task<Result<>> Furnish(const RunPlan& plan);
   Task<Verdict> RunCommands(const RunPlan& plan, std::vector<StepResult>& steps);
   Task<Verdict> RunCommand(const wire::Exec& exec, Clock::time_point deadline, StepResult& step);
-  Verdict Judge(const wire::Exited& exited, const wire::Exec& exec, StepResult& step) const;
+
   bool WantsRemains(const RunPlan& plan, Outcome outcome) const;
   double TakeCpuMilliseconds();
   bool stopping() const { return stop_deadline_ != kNoDeadline; }

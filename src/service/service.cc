@@ -32,7 +32,7 @@ Task<Result<>> Service::Open() {
   CO_RETURN_IF_ERROR(storage_.Open());
   CO_RETURN_IF_ERROR(images_.Open());
   CO_RETURN_IF_ERROR(inputs_.Open());
-  CO_RETURN_IF_ERROR(layers_.Open());
+  CO_RETURN_IF_ERROR(co_await sessions_.Recover());
   CO_RETURN_IF_ERROR(co_await jobs_.Recover());
   runtimes_.Open();
   workers_.Start(janitor_.Run());
@@ -52,6 +52,7 @@ Task<Result<>> Service::Reload(Config config) {
 Task<> Service::Close() {
   janitor_.Close();
   runtimes_.Close();
+  co_await sessions_.Close();
   co_await runner_.Close();
   if (!co_await workers_.Drain(Clock::now() + kDrainTimeout)) LogError("clean-up is unfinished");
   if (!co_await jail_.Close(Clock::now() + std::max(site_.config.stop_timeout, kTeardownTimeout))) {

@@ -38,7 +38,7 @@ struct Session {
 
   // Each sandbox that it has is a job's, and so is admitted, recorded and stopped like any other.
   JobId last_job;
-  uint32_t boots = 0;
+  bool has_run = false;  // Its disk holds something.
   // Both are null while it has no sandbox.
   std::shared_ptr<Job> job;
   std::shared_ptr<LiveSession> live;
@@ -51,6 +51,7 @@ struct Session {
   Tenants::Claim stored;  // Its disk, while no job's reservation covers it.
   uint64_t stored_bytes = 0;
 
+  Result<> waking;  // Of its latest start.
   Semaphore changing{1};
   size_t uses = 0;
   Clock::time_point last_used = Clock::now();
@@ -61,5 +62,11 @@ struct Session {
 
 // docs/sessions.md describes it.
 json::object ToJson(const Session& session);
+// Why a session that is paused is, and what has become of its processes.
+std::string DescribePause(const Session& session);
+
+SessionRecord ToRecord(const Session& session);
+// It is paused, and has none of what lies below its disk. `layer` gets that one's path.
+Result<std::shared_ptr<Session>> RestoreSession(const SessionRecord& record, std::string& layer);
 
 }  // namespace bulkhead

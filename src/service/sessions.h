@@ -98,31 +98,35 @@ class Sessions {
 
  private:
   Result<> CheckCount(const TenantId& tenant) const;
-  Result<> CheckLifetime(const TenantId& tenant, SessionSpec& spec, bool chosen) const;
+  Result<> FitLifetime(const TenantId& tenant, Span& lifetime, bool chosen) const;
   void Add(const Ref& session);
   Task<Result<Ref>> Launch(Ref session, std::string actor);
   Task<Result<>> Save(Ref session);
-  Task<Result<>> Equip(Session& session);
+  // Waits for its turn to change the session, which must not have ended by then.
+  static Task<Result<Semaphore::Permit>> TakeTurn(Ref session);
 
-  // These need `changing`.
+  // In session_sandboxes.cc. The first five need a turn.
   Task<Result<>> Boot(Ref session, std::string actor);
-  Task<Result<>> Freeze(Ref session);
-  Task<Result<>> Thaw(Ref session);
   Task<Result<>> Evict(Ref session);
   Task<Result<>> Wake(Ref session, std::string actor);
-  Result<bool> Conform(Session& session) const;
+  Task<Result<>> PauseFor(Ref session, PauseReason reason, bool keep_processes, std::string actor);
+  Task<Result<>> AwaitVacant(Ref session);
+  Result<> Conform(Session& session) const;
   void ApplyNetwork(const Session& session) const;
-  Task<Result<>> CopyDisk(Ref source, Ref copy);
-  Task<Result<Ref>> Copy(Ref source, Ref copy);
+  Task<> Follow(Ref session, std::shared_ptr<Job> job);
+  Task<Result<>> Settle(Ref session, std::shared_ptr<Job> job);
+
+  Task<Result<Ref>> Copy(Ref source, Ref copy, std::string actor);
+  Task<Result<>> CopyDisk(Ref source, Ref copy, bool is_frozen);
 
   // Freezes the session and runs `work` on a worker thread. `input` is the stored tree that lies
   // below /scratch, as a path in the state folder, or empty.
   using Examination = std::function<Result<>(const Remains&, const std::string& input)>;
   Task<Result<>> Examine(Ref session, wire::Collect wanted, std::string actor, Examination work);
 
-  Task<Result<>> PauseFor(Ref session, PauseReason reason, bool keep_processes, std::string actor);
-  Task<> Follow(Ref session, std::shared_ptr<Job> job);
   Task<> Tend(Ref session);
+  Task<> WatchForDrain();
+  std::optional<int64_t> EndOf(const Session& session) const;
   Task<Result<>> Erase(Ref session);
   void CountDisk(Session& session);
   void Note(const Session& session, AuditEvent event, std::string actor, std::string detail = "");

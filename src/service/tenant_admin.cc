@@ -94,6 +94,7 @@ Task<Result<Collected>> TenantAdmin::Remove(TenantId name, std::string actor) {
   runner_.Reconfigure(runner_.scheduler().capacity(), {name});
   permit.reset();
 
+  co_await sessions_.DeleteAllOf(name);
   co_await runner_.changed().Until([&] {
     const JobCounts counts = runner_.jobs().CountsOf(name);
     return counts.queued + counts.running == 0;

@@ -46,6 +46,10 @@ Result<> Tenants::CheckStorage(const TenantId& tenant, uint64_t wanted) const {
 
 Result<Tenants::Claim> Tenants::ClaimStorage(const TenantId& tenant, uint64_t bytes) {
   RETURN_IF_ERROR(CheckStorage(tenant, bytes));
+  return CountStorage(tenant, bytes);
+}
+
+Tenants::Claim Tenants::CountStorage(const TenantId& tenant, uint64_t bytes) {
   uint64_t& claimed = claimed_[tenant];
   claimed += bytes;
   return Claim(&claimed, [bytes](uint64_t* total) { *total -= bytes; });

@@ -104,6 +104,7 @@ TEST_F(RecordsTest, OpensFormatTwoWhole) {
   EXPECT_EQ(Must(reader->ListInputs()).at(0).last_used, 1700000000000);
   EXPECT_THAT(Must(reader->ListTokens()), ElementsAre(TokenRecord{"t1", acme, "tokenhash", true}));
   EXPECT_THAT(Must(reader->ListTenants()), ElementsAre(TenantRecord{acme, R"({"weight":2})"}));
+  EXPECT_THAT(Must(reader->ListSessions()), ElementsAre(SessionRecord{acme, "s1", "{}"}));
   EXPECT_THAT(
       Must(reader->ListAudit({})),
       ElementsAre(AuditRecord{1700000000000, "accepted", acme, "token t1", {"done"}, "", 1}));

@@ -123,6 +123,13 @@ CREATE TABLE tenants (
   policy TEXT NOT NULL
 ) STRICT, WITHOUT ROWID;
 
+CREATE TABLE sessions (
+  tenant TEXT NOT NULL,
+  id TEXT NOT NULL,
+  state TEXT NOT NULL,
+  PRIMARY KEY (tenant, id)
+) STRICT;
+
 CREATE TABLE audit (
   sequence INTEGER PRIMARY KEY,
   time INTEGER NOT NULL,

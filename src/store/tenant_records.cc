@@ -1,4 +1,4 @@
-// The queries of Records for tenants, their tokens and the audit trail.
+// The queries of Records for tenants, their tokens and sessions, and the audit trail.
 #include <sqlite3.h>
 
 #include "store/database.h"
@@ -12,6 +12,7 @@ TokenRecord ReadToken(const Row& row) {
   return {row.Text(0), {row.Text(1)}, row.Text(2), row.Integer(3) != 0};
 }
 TenantRecord ReadTenant(const Row& row) { return {{row.Text(0)}, row.Text(1)}; }
+SessionRecord ReadSession(const Row& row) { return {{row.Text(0)}, row.Text(1), row.Text(2)}; }
 AuditRecord ReadAudit(const Row& row) {
   return {row.Integer(1), row.Text(2), {row.Text(3)}, row.Text(4),
           {row.Text(5)},  row.Text(6), row.Integer(0)};
@@ -53,6 +54,19 @@ Result<bool> Records::DeleteTenant(const TenantId& name) {
 
 Result<std::vector<TenantRecord>> Records::ListTenants() const {
   return database_->All(ReadTenant, "SELECT * FROM tenants ORDER BY name");
+}
+
+Result<> Records::PutSession(const SessionRecord& session) {
+  return database_->Run("REPLACE INTO sessions VALUES (?, ?, ?)",
+                        {session.tenant, session.id, session.state});
+}
+
+Result<> Records::DeleteSession(const TenantId& tenant, std::string_view id) {
+  return database_->Run("DELETE FROM sessions WHERE tenant = ? AND id = ?", {tenant, id});
+}
+
+Result<std::vector<SessionRecord>> Records::ListSessions() const {
+  return database_->All(ReadSession, "SELECT * FROM sessions");
 }
 
 Result<> Records::InsertAudit(const AuditRecord& entry) {

@@ -16,6 +16,26 @@ Result<> Gateway::Receive(const wire::NetworkMessage& message) {
 void Gateway::Stop() {
   stopped_ = true;
   for (const auto& [connection, held] : connections_) connection->Cut();
+  hub_.CutAll();
+}
+
+void Gateway::Replace(std::shared_ptr<const Policy> policy) {
+  for (const auto& [connection, held] : connections_) connection->Cut();
+  passage_.policy = std::move(policy);
+}
+
+Result<std::shared_ptr<Pipe>> Gateway::Reach(uint16_t port, size_t most) {
+  if (stopped_) return Fail(Code::kConflict, "the sandbox has stopped");
+  if (hub_.CountOpened() >= most)
+    return Fail(Code::kBusy, "{} connections into the sandbox are open", most);
+  struct Held {
+    std::shared_ptr<Gateway> gateway;
+    std::shared_ptr<const void> place;
+    std::unique_ptr<Stream> stream;
+  };
+  ASSIGN_OR_RETURN(std::shared_ptr<const void> place, passage_.admit ? passage_.admit() : nullptr);
+  const auto held = std::make_shared<Held>(shared_from_this(), std::move(place), hub_.Open(port));
+  return std::shared_ptr<Pipe>(held, held->stream.get());
 }
 
 Result<> Gateway::Accept(const wire::Connect& connect) {
@@ -41,12 +61,14 @@ Result<> Gateway::Accept(const wire::Connect& connect) {
   }
   const auto connection = std::make_shared<Connection>(passage_, std::move(stream));
   connections_[connection.get()] = {connection, std::move(*place)};
-  Spawn(passage_.workers.loop(), Serve(shared_from_this(), connection.get(), std::move(server)));
+  Spawn(passage_.workers.loop(),
+        Serve(shared_from_this(), passage_.policy, connection.get(), std::move(server)));
   return {};
 }
 
-Task<> Gateway::Serve(std::shared_ptr<Gateway> self, Connection* connection,
-                      std::optional<HostPort> server) {
+// A connection that Replace has cut may still point into the policy that it began with.
+Task<> Gateway::Serve(std::shared_ptr<Gateway> self, std::shared_ptr<const Policy> /*policy*/,
+                      Connection* connection, std::optional<HostPort> server) {
   co_await connection->Serve(std::move(server));
   self->connections_.erase(connection);
 }

@@ -22,14 +22,18 @@ class Gateway : public std::enable_shared_from_this<Gateway> {
   void OnRoom() { hub_.OnRoom(); }
   // Closes every socket before it returns. Nothing is dialled or resolved afterwards.
   void Stop();
+  // Cuts the workload's connections, and judges later ones by another policy.
+  void Replace(std::shared_ptr<const Policy> policy);
+  // A connection the other way, to a port inside. kBusy if `most` are open.
+  Result<std::shared_ptr<Pipe>> Reach(uint16_t port, size_t most);
 
   const Passage& passage() const { return passage_; }
 
  private:
   Result<> Accept(const wire::Connect& connect);
   void Answer(const wire::Lookup& lookup);
-  static Task<> Serve(std::shared_ptr<Gateway> self, Connection* connection,
-                      std::optional<HostPort> server);
+  static Task<> Serve(std::shared_ptr<Gateway> self, std::shared_ptr<const Policy> policy,
+                      Connection* connection, std::optional<HostPort> server);
 
   Passage passage_;
   StreamHub hub_;

@@ -115,4 +115,19 @@ void StreamHub::OnRoom() {
   for (const auto& [id, stream] : streams_) stream->writable_.Notify();
 }
 
+std::unique_ptr<Stream> StreamHub::Open(uint16_t port) {
+  last_opened_ += 2;
+  Send(wire::Connect{last_opened_, "", port});
+  return std::make_unique<Stream>(*this, last_opened_);
+}
+
+size_t StreamHub::CountOpened() const {
+  return static_cast<size_t>(
+      std::ranges::count_if(streams_, [](const auto& open) { return open.first % 2 == 0; }));
+}
+
+void StreamHub::CutAll() {
+  while (!streams_.empty()) streams_.begin()->second->Cut();
+}
+
 }  // namespace bulkhead

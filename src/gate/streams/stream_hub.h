@@ -71,12 +71,17 @@ class StreamHub {
 
   // Errors say what the agent did. The caller bounds the number of streams that it keeps.
   Result<std::unique_ptr<Stream>> Accept(const wire::Connect& connect);
+  // To a port on the sandbox's loopback.
+  std::unique_ptr<Stream> Open(uint16_t port);
+  // How many of those are open.
+  size_t CountOpened() const;
   // Any message that is not about an open stream's bytes is an error.
   Result<> Receive(const wire::NetworkMessage& message);
 
   void Send(wire::NetworkMessage message) const { link_.send(std::move(message)); }
   // The link is no longer congested.
   void OnRoom();
+  void CutAll();
 
  private:
   friend class Stream;
@@ -84,6 +89,7 @@ class StreamHub {
   Link link_;
   std::map<uint64_t, Stream*> streams_;
   uint64_t last_accepted_ = 0;
+  uint64_t last_opened_ = 0;
   wire::StreamWindow::Share share_ = std::make_shared<bool>();
 };
 

@@ -20,15 +20,7 @@ class Container final : public JailedSandbox {
     co_return co_await AwaitGreeting(kGreetingTimeout);
   }
 
-  Task<Result<const Remains*>> OpenRemains() override {
-    if (!HasOneId()) co_return co_await JailedSandbox::OpenRemains();
-    CO_ASSIGN_OR_RETURN(std::vector<Fd> folders, TakeRemains(3));
-    co_return &remains_.emplace(Dir(std::move(folders[0])), Dir(std::move(folders[1])),
-                                Dir(std::move(folders[2])), "user.overlay.");
-  }
-
   wire::Resources expected_;
-  std::optional<Remains> remains_;
 };
 
 class ContainerRuntime final : public Runtime {

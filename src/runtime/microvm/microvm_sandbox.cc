@@ -96,16 +96,30 @@ class Microvm final : public Machine {
   Task<Result<const Remains*>> OpenRemains() override {
     if (guest()->said().collected().value_or(wire::Collected{true}).nothing) co_return &remains_;
     CO_ASSIGN_OR_RETURN(const std::vector<Fd> outbox, TakeRemains(1));
-    CO_RETURN_IF_ERROR(workshop().storage.CheckSpace());
-    CO_ASSIGN_OR_RETURN(OwnedFolder staged, workshop().storage.MakeFolder());
-    const OwnedFolder& folder = unpacked_.emplace(std::move(staged));
-    const wire::UnpackLimits limits{wanted_.max_entries, kMaxTreeDepth, wanted_.max_bytes};
-    CO_RETURN_IF_ERROR(co_await Unpack(workshop().jail, outbox[0], folder.path(),
-                                       {wire::TreeKind::kGuestTree, limits}));
-    CO_ASSIGN_OR_RETURN(const Dir top, folder.Open());
-    remains_ = {top.OpenDir("output").value_or(Dir()), top.OpenDir("scratch").value_or(Dir()),
-                top.OpenDir("upper").value_or(Dir()), wire::kUnpackedMarkPrefix};
-    co_return &remains_;
+    co_return co_await UnpackOutbox(outbox[0]);
+  }
+
+  // The guest's part makes its disk whole. The host's is what holds if the guest lies.
+  Task<Result<wire::Gauges>> Freeze(bool flush) override {
+    CO_RETURN_IF_ERROR(co_await Hold(true));
+    Result<wire::Gauges> gauges = co_await JailedSandbox::Freeze(flush);
+    if (!gauges) std::ignore = co_await Thaw();
+    co_return gauges;
+  }
+
+  Task<Result<>> Thaw() override {
+    unpacked_.reset();
+    return Hold(false);
+  }
+
+  Task<Result<const Remains*>> FreezeAndOpen(wire::Collect wanted) override {
+    wanted.live = true;
+    remains_ = {};
+    CO_RETURN_IF_ERROR(co_await Hold(true));
+    CO_RETURN_IF_ERROR(StopIfFailed(co_await Collect(std::move(wanted))));
+    CO_ASSIGN_OR_RETURN(const std::vector<Fd> outbox, co_await FreezeForRemains(1));
+    if (guest()->said().collected().value_or(wire::Collected{true}).nothing) co_return &remains_;
+    co_return co_await UnpackOutbox(outbox[0]);
   }
 
   // Whoever else waits for its template or its trees then makes them.
@@ -116,6 +130,33 @@ class Microvm final : public Machine {
   }
 
  private:
+  // Or a guest that does not answer could keep the CPU that a pause gives up.
+  Result<> StopIfFailed(Result<> answered) {
+    if (!answered) Stop();
+    return answered;
+  }
+
+  // Leaves the VMM running, which the agent needs to answer.
+  Task<Result<>> Hold(bool frozen) {
+    CO_RETURN_IF_ERROR(co_await JailedSandbox::Thaw());
+    guest()->Ask(wire::Hold{frozen});
+    co_return StopIfFailed(
+        co_await AwaitAgent([this] { return !guest()->said().awaits_hold(); }, kSaveTimeout));
+  }
+
+  Task<Result<const Remains*>> UnpackOutbox(const Fd& outbox) {
+    CO_RETURN_IF_ERROR(workshop().storage.CheckSpace());
+    CO_ASSIGN_OR_RETURN(OwnedFolder staged, workshop().storage.MakeFolder());
+    const OwnedFolder& folder = unpacked_.emplace(std::move(staged));
+    const wire::UnpackLimits limits{wanted_.max_entries, kMaxTreeDepth, wanted_.max_bytes};
+    CO_RETURN_IF_ERROR(co_await Unpack(workshop().jail, outbox, folder.path(),
+                                       {wire::TreeKind::kGuestTree, limits}));
+    CO_ASSIGN_OR_RETURN(const Dir top, folder.Open());
+    remains_ = {top.OpenDir("output").value_or(Dir()), top.OpenDir("scratch").value_or(Dir()),
+                top.OpenDir("upper").value_or(Dir()), wire::kUnpackedMarkPrefix};
+    co_return &remains_;
+  }
+
   Task<Result<std::string>> Pack(wire::MakeErofs order) {
     return shop().trees.Pack(std::move(order), [this] { return guest()->closed(); });
   }
@@ -169,6 +210,7 @@ class Microvm final : public Machine {
                           }));
       order.mode = wire::BootMode::kRestore;
     }
+    order.disk = shape_.disk;
     CO_ASSIGN_OR_RETURN(order.image, co_await Pack({.tree = shape_.image}));
     CO_ASSIGN_OR_RETURN(order.accounts, co_await Pack({.tree = shape_.accounts}));
     CO_RETURN_IF_ERROR(co_await Wake(order, snapshot.get(), shape_.ahead));

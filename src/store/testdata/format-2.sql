@@ -70,6 +70,13 @@ CREATE TABLE layers (
   PRIMARY KEY (tenant, cache_key)
 ) STRICT, WITHOUT ROWID;
 INSERT INTO "layers" VALUES('acme','cachekey','folder',20,1700000000000,'');
+CREATE TABLE sessions (
+  tenant TEXT NOT NULL,
+  id TEXT NOT NULL,
+  state TEXT NOT NULL,
+  PRIMARY KEY (tenant, id)
+) STRICT;
+INSERT INTO sessions VALUES('acme','s1','{}');
 CREATE TABLE stored (
   tenant TEXT PRIMARY KEY,
   bytes INTEGER NOT NULL

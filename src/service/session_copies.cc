@@ -1,0 +1,217 @@
+// The part of Sessions that copies files out of a session: snapshots, forks and artifacts.
+#include <unistd.h>
+
+#include "base/log.h"
+#include "base/one_id.h"
+#include "service/execution.h"
+#include "service/job_journal.h"
+#include "service/sessions.h"
+#include "store/layout.h"
+#include "wire/disk_lock.h"
+
+namespace bulkhead {
+namespace {
+
+// All but its disk, its notes and its place in time.
+std::shared_ptr<Session> LikenessOf(const Session& source) {
+  auto copy = std::make_shared<Session>();
+  copy->id = {RandomName()};
+  copy->tenant = source.tenant;
+  copy->spec = source.spec;
+  copy->origin = source.id;
+  copy->narrowed = source.narrowed;
+  return copy;
+}
+
+Result<> Amend(SessionSpec& spec, const json::value& changes) {
+  if (!changes.is_object()) return Fail(Code::kInvalid, "a fork must be a JSON object");
+  RETURN_IF_ERROR(RefuseUnknownFields(
+      changes.get_object(), "",
+      {"env", "labels", "lifetime", "idle", "at_deadline", "expires_paused", "queue_timeout"}));
+  json::object amended = ToJson(spec);
+  for (const auto& [name, value] : changes.get_object()) {
+    json::value& target = amended[name];
+    if (name != "env" || !target.is_object() || !value.is_object()) {
+      target = value;
+      continue;
+    }
+    for (const auto& [variable, text] : value.get_object()) target.get_object()[variable] = text;
+  }
+  ASSIGN_OR_RETURN(spec, ParseSessionSpec(amended));
+  return {};
+}
+
+}  // namespace
+
+Task<Result<>> Sessions::CopyDisk(Ref source, Ref copy, bool is_frozen) {
+  const Dir& state = site_.storage.state();
+  const std::string path = DiskPath(source->tenant, source->id.text);
+  if (!state.StatEntry(path))
+    co_return Fail(Code::kConflict, "the session has never started, and has no files");
+  CO_ASSIGN_OR_RETURN(const Fd from, state.OpenBeneath(path, O_RDONLY));
+  // Its last sandbox may still be writing it out.
+  if (!is_frozen)
+    CO_RETURN_IF_ERROR(co_await site_.workers.Run([&] { return wire::LockDisk(from); }));
+  CO_ASSIGN_OR_RETURN(const struct stat info, Stat(from));
+  const uint64_t bytes = static_cast<uint64_t>(info.st_blocks) * S_BLKSIZE;
+  CO_RETURN_IF_ERROR(site_.storage.CheckSpace(bytes));
+  CO_ASSIGN_OR_RETURN(copy->stored, site_.tenants.ClaimStorage(copy->tenant, bytes));
+  copy->stored_bytes = bytes;
+  CO_ASSIGN_OR_RETURN(const OwnedFolder staged, site_.storage.MakeFolder());
+  co_return co_await site_.workers.Run([&]() -> Result<> {
+    ASSIGN_OR_RETURN(const Dir folder, staged.Open());
+    ASSIGN_OR_RETURN(const Fd to, folder.OpenBeneath("disk", O_WRONLY | O_CREAT | O_EXCL));
+    RETURN_IF_ERROR(CopySparse(from, to));
+    RETURN_IF_ERROR(Checked(fsync(to.get()), "cannot store a copy of the session's disk"));
+    ASSIGN_OR_RETURN(const Dir disks, state.OpenDir(path.substr(0, path.rfind('/'))));
+    RETURN_IF_ERROR(folder.Move("disk", disks, copy->id.text));
+    return disks.Sync();
+  });
+}
+
+Task<Result<Sessions::Ref>> Sessions::Copy(Ref source, Ref copy, std::string actor) {
+  if (HasOneId())
+    co_return Fail(Code::kForbidden, "snapshots and forks need a daemon that runs as root");
+  CO_RETURN_IF_ERROR(CheckCount(copy->tenant));
+  CO_ASSIGN_OR_RETURN(const Semaphore::Permit turn, co_await TakeTurn(source));
+  copy->rootfs = source->rootfs;
+  copy->image_digest = source->image_digest;
+  copy->input = source->input;
+  copy->layer = source->layer;
+  copy->has_run = true;
+
+  const std::shared_ptr<LiveSession> live = source->live;
+  const std::shared_ptr<Sandbox> sandbox = live ? live->sandbox() : nullptr;
+  // A pause has flushed the disk already.
+  const bool freezes = sandbox && !live->paused();
+  if (freezes) CO_RETURN_IF_ERROR(co_await sandbox->Freeze(/*flush=*/true));
+  if (!sandbox) CO_RETURN_IF_ERROR(co_await AwaitVacant(source));
+  const Result<> copied = co_await CopyDisk(source, copy, sandbox != nullptr);
+  if (freezes && !co_await sandbox->Thaw()) sandbox->Stop();
+  source->last_used = Clock::now();
+  CO_RETURN_IF_ERROR(copied);
+  Note(*source, AuditEvent::kSessionCopied, std::move(actor), "to " + copy->id.text);
+  co_return copy;
+}
+
+Task<Result<Sessions::Ref>> Sessions::Snapshot(Ref session, json::object notes, std::string actor) {
+  const Ref copy = LikenessOf(*session);
+  copy->is_snapshot = true;
+  copy->state = SessionState::kPaused;
+  copy->notes = std::move(notes);
+  CO_RETURN_IF_ERROR(co_await Copy(session, copy, std::move(actor)));
+  copy->created_at = UnixMilliseconds();
+  Add(copy);
+  if (const Result<> saved = co_await Save(copy); !saved) {
+    LogIfError(co_await Erase(copy));
+    co_return Failure(saved.error());
+  }
+  co_return Ref(copy);
+}
+
+Task<Result<Sessions::Ref>> Sessions::Fork(Ref source, SessionRequest request) {
+  CHECK(source->tenant == request.tenant);
+  const Ref copy = LikenessOf(*source);
+  copy->notes = std::move(request.notes);
+  CO_RETURN_IF_ERROR(Amend(copy->spec, request.body));
+  CO_RETURN_IF_ERROR(FitLifetime(copy->tenant, copy->spec.lifetime,
+                                 request.body.get_object().contains("lifetime")));
+  copy->has_run = true;
+  CO_RETURN_IF_ERROR(Conform(*copy));
+  CO_RETURN_IF_ERROR(runner_.CheckOpen());
+  CO_RETURN_IF_ERROR(co_await Copy(source, copy, request.actor));
+  co_return co_await Launch(copy, std::move(request.actor));
+}
+
+Task<Result<>> Sessions::Examine(Ref session, wire::Collect wanted, std::string actor,
+                                 Examination work) {
+  CO_ASSIGN_OR_RETURN(const Semaphore::Permit turn, co_await TakeTurn(session));
+  const std::shared_ptr<LiveSession> live = session->live;
+  const std::shared_ptr<Sandbox> sandbox = live ? live->sandbox() : nullptr;
+  if (!sandbox) co_return Fail(Code::kConflict, "{}; resume it", DescribePause(*session));
+  // It holds the input, should the job end meanwhile.
+  const std::shared_ptr<Execution> execution = session->job->execution;
+  const Result<const Remains*> remains = co_await sandbox->FreezeAndOpen(std::move(wanted));
+  Result<> done;
+  if (remains) {
+    done = co_await site_.workers.Run([&] { return work(**remains, live->input); });
+  } else {
+    done = Failure(remains.error());
+  }
+  if (!live->paused() && !co_await sandbox->Thaw()) sandbox->Stop();
+  session->last_used = Clock::now();
+  if (done) Note(*session, AuditEvent::kSessionCopied, std::move(actor), "files taken out");
+  co_return done;
+}
+
+Task<Result<Jobs::View>> Sessions::Publish(Ref session, std::vector<std::string> collect,
+                                           std::string actor) {
+  const JobSpec& own = session->spec.job;
+  const std::shared_ptr<Job> job =
+      MakeJob(session->tenant, {RandomName()},
+              {.image = own.image,
+               .runtime = own.runtime,
+               .collect = collect.empty() ? own.collect : std::move(collect),
+               .labels = own.labels,
+               .limits = own.limits});
+  const JobSpec& spec = job->spec;
+  CO_RETURN_IF_ERROR(Validate(spec));
+  CO_RETURN_IF_ERROR(site_.tenants.CheckStorage(session->tenant));
+  JobResult& result = job->result;
+  result.session = session->id.text;
+  if (session->job) result.record = session->job->result.record;
+  job->rootfs = session->rootfs;
+
+  ImportedOutput output;
+  std::optional<OwnedFolder> blobs;
+  const std::atomic<bool> never_cancelled = false;
+  const auto make_blobs = [&]() -> Result<Dir> {
+    RETURN_IF_ERROR(site_.storage.CheckSpace());
+    ASSIGN_OR_RETURN(OwnedFolder staged, site_.storage.MakeFolder());
+    return blobs.emplace(std::move(staged)).Open();
+  };
+  CO_RETURN_IF_ERROR(co_await Examine(
+      session, WantedOf(spec), std::move(actor),
+      [&](const Remains& remains, const std::string& /*input*/) -> Result<> {
+        if (!remains.output) return {};
+        const ImportRequest request{&remains.output, remains.scratch ? &remains.scratch : nullptr,
+                                    spec.collect, spec.limits.max_output, spec.limits.max_files};
+        ASSIGN_OR_RETURN(output, ImportOutput(request, make_blobs, never_cancelled));
+        return {};
+      }));
+  CO_ASSIGN_OR_RETURN(const Tenants::Claim claim,
+                      site_.tenants.ClaimStorage(result.tenant, StoredBytesOf(output.artifacts)));
+  if (!job->rootfs) co_return Fail(Code::kConflict, "the session has no sandbox at present");
+
+  // Recorded as running first, so that a crash leaves a lost job and no stray files.
+  result.state = JobState::kRunning;
+  job->attached = true;
+  job->log = JobLog::Create(site_.storage.state(), JobPath(result.tenant, result.id), 1,
+                            spec.limits.max_log);
+  SaveProgress(site_.store, job);
+  co_await job->changed.Until([&] { return job->unsaved_writes == 0; });
+  CO_RETURN_IF_ERROR(job->saved);
+  Result<> placed;
+  if (blobs) {
+    placed = co_await site_.workers.Run([&]() -> Result<> {
+      RETURN_IF_ERROR(blobs->MoveTo(BlobsPath(result.tenant, result.id)));
+      return blobs->SyncName();
+    });
+  }
+  result.state = JobState::kFinished;
+  result.finished_at = UnixMilliseconds();
+  result.outcome = placed ? Outcome::kSucceeded : Outcome::kError;
+  result.timings.import = result.timings.total = Milliseconds(Clock::now() - job->accepted_at);
+  if (placed) {
+    result.artifacts = std::move(output.artifacts);
+    result.rejected = std::move(output.rejected);
+  } else {
+    result.error = placed.error();
+  }
+  CO_ASSIGN_OR_RETURN(job->final_text, co_await SaveResult(site_.store, *job, result));
+  CO_RETURN_IF_ERROR(placed);
+  if (blobs) blobs->Keep();
+  co_return job;
+}
+
+}  // namespace bulkhead

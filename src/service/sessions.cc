@@ -1,0 +1,365 @@
+#include "service/sessions.h"
+
+#include <algorithm>
+
+#include "base/escape.h"
+#include "base/log.h"
+#include "base/one_id.h"
+#include "gate/egress/policy.h"
+#include "service/job_policy.h"
+#include "store/layout.h"
+
+namespace bulkhead {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Sessions::Span kLongestLifetime = std::chrono::years(10);
+// After a pause or a deletion of the daemon's own has failed.
+constexpr auto kRetryPause = 30s;
+
+Failure Gone(const SessionId& id, bool is_snapshot = false) {
+  return Fail(Code::kNotFound, "there is no {} {}", is_snapshot ? "snapshot" : "session",
+              Quoted(id.text));
+}
+
+}  // namespace
+
+Task<Result<>> Sessions::Recover() {
+  CO_ASSIGN_OR_RETURN(const std::vector<SessionRecord> records,
+                      site_.store.reader().ListSessions());
+  std::vector<std::pair<Ref, std::string>> restored;
+  std::set<std::string> pinned;
+  for (const SessionRecord& record : records) {
+    std::string layer;
+    const Result<Ref> session = RestoreSession(record, layer);
+    if (!session) co_return Within("cannot take up session " + record.id, session.error());
+    if (!layer.empty()) pinned.insert(layer);
+    restored.emplace_back(*session, std::move(layer));
+  }
+  CO_ASSIGN_OR_RETURN(auto layers, layers_.Open(pinned));
+  for (const auto& [session, layer] : restored) {
+    // What has gone is reported at a resume.
+    const JobSpec& spec = session->spec.job;
+    session->layer = layers[layer];
+    if (!layer.empty() && !session->layer)
+      session->warnings.emplace_back("the files of its dependency step were lost");
+    session->rootfs = (co_await images_.Resolve(spec.image, spec.user, true, session->image_digest))
+                          .value_or(nullptr);
+    if (!spec.input.empty())
+      session->input = inputs_.Use(session->tenant, spec.input).value_or(nullptr);
+    CountDisk(*session);
+    Add(session);
+    if (HasOneId()) LogIfError(co_await Erase(session));
+  }
+  Spawn(site_.workers.loop(), WatchForDrain());
+  co_return site_.storage.DiscardStrays(
+      "sessions",
+      [&](const TenantId& /*tenant*/, const std::string& name) { return all_.contains({name}); });
+}
+
+Task<> Sessions::WatchForDrain() {
+  while (!closing_) {
+    co_await runner_.changed().Until([&] { return runner_.draining(); });
+    for (const auto& [id, session] : all_) session->changed->Notify();
+    co_await runner_.changed().Until([&] { return !runner_.draining(); });
+  }
+}
+
+Task<> Sessions::Close() {
+  closing_ = true;
+  for (const auto& [id, session] : all_) session->changed->Notify();
+  // Each one's Tend sees to it.
+  const auto is_vacant = [](const auto& entry) {
+    return !entry.second->live || !entry.second->live->open();
+  };
+  const Clock::time_point deadline = Clock::now() + site_.config.stop_timeout;
+  while (!std::ranges::all_of(all_, is_vacant) && Clock::now() < deadline) co_await Sleep(5ms);
+}
+
+Result<> Sessions::CheckCount(const TenantId& tenant) const {
+  const auto own = by_tenant_.find(tenant);
+  if (own == by_tenant_.end() || own->second.size() < kMaxPerTenant) return {};
+  return Fail(Code::kBusy, "the tenant has {} sessions and snapshots; delete some", kMaxPerTenant);
+}
+
+Result<> Sessions::FitLifetime(const TenantId& tenant, Span& lifetime, bool chosen) const {
+  ASSIGN_OR_RETURN(const Policy policy, site_.tenants.PolicyOf(tenant));
+  lifetime = std::clamp(lifetime, 1ms, kLongestLifetime);
+  const auto limit = policy->max_limits.find("timeout");
+  if (limit == policy->max_limits.end()) return {};
+  ASSIGN_OR_RETURN(const Span most, ParseTimeout(limit->second));
+  if (lifetime > most && chosen) {
+    return Fail(Code::kForbidden,
+                "the lifetime is over the tenant's max_limits, where timeout is {}", limit->second);
+  }
+  lifetime = std::min(lifetime, most);
+  return {};
+}
+
+void Sessions::Add(const Ref& session) {
+  all_[session->id] = by_tenant_[session->tenant][session->id] = session;
+  if (!session->is_snapshot) Spawn(site_.workers.loop(), Tend(session));
+}
+
+Task<Result<>> Sessions::Save(Ref session) {
+  if (session->state == SessionState::kEnded) co_return Gone(session->id);
+  const SessionRecord record = ToRecord(*session);
+  co_return co_await site_.store.Write(
+      [&](Records& records) { return records.PutSession(record); });
+}
+
+void Sessions::Note(const Session& session, AuditEvent event, std::string actor,
+                    std::string detail) {
+  audit_.Note(AuditEntry(event, session.tenant, std::move(actor),
+                         fmt::format("{} {}{}{}", session.is_snapshot ? "snapshot" : "session",
+                                     session.id.text, detail.empty() ? "" : ", ", detail),
+                         session.last_job));
+}
+
+void Sessions::CountDisk(Session& session) {
+  const Result<struct stat> disk =
+      site_.storage.state().StatEntry(DiskPath(session.tenant, session.id.text));
+  session.stored_bytes = disk ? static_cast<uint64_t>(disk->st_blocks) * S_BLKSIZE : 0;
+  session.stored = site_.tenants.CountStorage(session.tenant, session.stored_bytes);
+}
+
+Task<Result<Sessions::Ref>> Sessions::Create(SessionRequest request) {
+  json::object* const fields = request.body.if_object();
+  if (const json::value* snapshot = fields != nullptr ? fields->if_contains("snapshot") : nullptr) {
+    if (!snapshot->is_string()) co_return Fail(Code::kInvalid, "snapshot must be a string");
+    CO_ASSIGN_OR_RETURN(Ref source,
+                        Find(request.tenant, {std::string(snapshot->get_string())}, true));
+    fields->erase("snapshot");
+    co_return co_await Fork(std::move(source), std::move(request));
+  }
+  CO_ASSIGN_OR_RETURN(const Policy policy, site_.tenants.PolicyOf(request.tenant));
+  const auto session = std::make_shared<Session>();
+  SessionSpec& spec = session->spec;
+  CO_ASSIGN_OR_RETURN(spec, ParseSessionSpec(request.body));
+  CO_RETURN_IF_ERROR(ApplyDefaults(*policy, request.body, spec.job));
+  CO_RETURN_IF_ERROR(CheckPolicy(*policy, spec.job, site_.config.egress));
+  CO_RETURN_IF_ERROR(FitLifetime(request.tenant, spec.lifetime, fields->contains("lifetime")));
+  CO_RETURN_IF_ERROR(CheckCount(request.tenant));
+  session->id = {RandomName()};
+  session->tenant = request.tenant;
+  session->notes = std::move(request.notes);
+  co_return co_await Launch(session, std::move(request.actor));
+}
+
+Task<Result<Sessions::Ref>> Sessions::Launch(Ref session, std::string actor) {
+  const Semaphore::Permit turn = co_await session->changing.Acquire();
+  session->state = SessionState::kStarting;
+  session->created_at = UnixMilliseconds();
+  session->deadline = session->created_at + session->spec.lifetime.count();
+  Add(session);
+  if (const Result<> booted = co_await Boot(session, actor); !booted) {
+    if (session->job) runner_.Cancel(session->job, kDaemonActor);
+    session->error = booted.error();
+    LogIfError(co_await Erase(session));
+    co_return Failure(booted.error());
+  }
+  Note(*session, AuditEvent::kSessionCreated, std::move(actor));
+  co_return session;
+}
+
+Task<Result<>> Sessions::AwaitStarted(Ref session, const bool& gone) {
+  co_await session->changed->Until(
+      [&] { return gone || session->state != SessionState::kStarting; });
+  if (session->state == SessionState::kStarting)
+    co_return Fail(Code::kUnavailable, "the client has gone");
+  if (session->state != SessionState::kEnded) co_return session->waking;
+  co_return session->error ? Failure(*session->error) : Gone(session->id);
+}
+
+Result<Sessions::Ref> Sessions::Find(const TenantId& tenant, const SessionId& id,
+                                     bool is_snapshot) const {
+  const auto found = all_.find(id);
+  if (found == all_.end() || found->second->tenant != tenant ||
+      found->second->is_snapshot != is_snapshot)
+    return Gone(id, is_snapshot);
+  return found->second;
+}
+
+Sessions::Ref Sessions::FindAnywhere(const SessionId& id) const {
+  const auto found = all_.find(id);
+  return found == all_.end() || found->second->is_snapshot ? nullptr : found->second;
+}
+
+std::vector<Sessions::Ref> Sessions::List(const std::optional<TenantId>& tenant,
+                                          bool snapshots) const {
+  std::vector<Ref> listed;
+  if (tenant && !by_tenant_.contains(*tenant)) return listed;
+  for (const auto& [id, session] : tenant ? by_tenant_.at(*tenant) : all_) {
+    if (session->is_snapshot == snapshots) listed.push_back(session);
+  }
+  std::ranges::stable_sort(listed, std::greater(), &Session::created_at);
+  return listed;
+}
+
+Task<Result<Semaphore::Permit>> Sessions::TakeTurn(Ref session) {
+  while (session->state == SessionState::kStarting) co_await session->changed->Wait();
+  Semaphore::Permit turn = co_await session->changing.Acquire();
+  if (session->state == SessionState::kEnded || session->doomed)
+    co_return Gone(session->id, session->is_snapshot);
+  co_return turn;
+}
+
+Task<Result<std::shared_ptr<LiveSession>>> Sessions::Enter(Ref session, std::string actor) {
+  CO_ASSIGN_OR_RETURN(const Semaphore::Permit turn, co_await TakeTurn(session));
+  if (session->state == SessionState::kPaused && session->pause_reason == PauseReason::kIdle) {
+    CO_RETURN_IF_ERROR(co_await Wake(session, std::move(actor)));
+  }
+  if (session->state != SessionState::kRunning)
+    co_return Fail(Code::kConflict, "{}; resume it", DescribePause(*session));
+  ++session->uses;
+  co_return std::shared_ptr<LiveSession>(
+      session->live.get(), [this, session, live = session->live](LiveSession* /*same*/) {
+        session->last_used = Clock::now();
+        if (--session->uses == 0 && runner_.draining()) session->changed->Notify();
+      });
+}
+
+Task<Result<>> Sessions::Pause(Ref session, bool keep_processes, std::string actor) {
+  CO_ASSIGN_OR_RETURN(const Semaphore::Permit turn, co_await TakeTurn(session));
+  const bool drops_processes = !keep_processes && session->live && session->live->open();
+  if (session->state == SessionState::kPaused && session->pause_reason != PauseReason::kIdle &&
+      !drops_processes) {
+    co_return Fail(Code::kConflict, "the session is paused already");
+  }
+  co_return co_await PauseFor(session, PauseReason::kAsked, keep_processes, std::move(actor));
+}
+
+Task<Result<>> Sessions::Resume(Ref session, std::string actor) {
+  CO_ASSIGN_OR_RETURN(const Semaphore::Permit turn, co_await TakeTurn(session));
+  if (session->state == SessionState::kRunning) co_return Result<>();
+  co_return co_await Wake(session, std::move(actor));
+}
+
+Task<Result<>> Sessions::SetLifetime(Ref session, Span lifetime) {
+  CO_RETURN_IF_ERROR(FitLifetime(session->tenant, lifetime, /*chosen=*/true));
+  session->deadline = UnixMilliseconds() + lifetime.count();
+  session->changed->Notify();
+  co_return co_await Save(session);
+}
+
+Task<Result<>> Sessions::Narrow(Ref session, std::vector<std::string> allow) {
+  CO_RETURN_IF_ERROR(CheckAllowList(allow));
+  if (const Result<> within = egress::CheckAgainstCeiling(
+          {.allow = allow}, {session->spec.job.allow}, site_.config.egress);
+      !within) {
+    co_return Within("a session's network can only be narrowed", within.error());
+  }
+  session->narrowed = std::move(allow);
+  ApplyNetwork(*session);
+  co_return co_await Save(session);
+}
+
+Task<Result<>> Sessions::SetNotes(Ref session, json::object notes) {
+  session->notes = std::move(notes);
+  return Save(std::move(session));
+}
+
+Task<Result<>> Sessions::Delete(Ref session, std::string actor) {
+  // Before its turn, which whatever waits for the sandbox would otherwise hold up.
+  session->doomed = true;
+  if (session->live && session->live->open()) {
+    session->live->Vacate();
+  } else if (session->job) {
+    runner_.Cancel(session->job, actor, "its session was deleted");
+  }
+  const Semaphore::Permit turn = co_await session->changing.Acquire();
+  if (session->state == SessionState::kEnded) co_return Gone(session->id, session->is_snapshot);
+  CO_RETURN_IF_ERROR(co_await AwaitVacant(session));
+  Note(*session, AuditEvent::kSessionDeleted, std::move(actor));
+  co_return co_await Erase(session);
+}
+
+Task<> Sessions::DeleteAllOf(TenantId tenant) {
+  for (const bool snapshots : {false, true}) {
+    for (const Ref& session : List(tenant, snapshots))
+      std::ignore = co_await Delete(session, kDaemonActor);
+  }
+}
+
+Task<Result<>> Sessions::Erase(Ref session) {
+  if (std::exchange(session->state, SessionState::kEnded) == SessionState::kEnded)
+    co_return Result<>();
+  all_.erase(session->id);
+  by_tenant_[session->tenant].erase(session->id);
+  session->changed->Notify();
+  const Result<> deleted = co_await site_.store.Write(
+      [&](Records& records) { return records.DeleteSession(session->tenant, session->id.text); });
+  if (deleted) site_.storage.Discard(DiskPath(session->tenant, session->id.text));
+  session->stored.reset();
+  session->rootfs.reset();
+  session->input.reset();
+  session->layer.reset();
+  layers_.Trim();
+  co_return deleted;
+}
+
+// When it is next due to be deleted or paused, in Unix milliseconds.
+std::optional<int64_t> Sessions::EndOf(const Session& session) const {
+  if (session.state == SessionState::kStarting) return std::nullopt;
+  const SessionSpec& spec = session.spec;
+  if (session.state == SessionState::kRunning ||
+      (spec.expires_paused && spec.at_deadline == AtDeadline::kDelete))
+    return session.deadline;
+  if (!site_.config.retention) return std::nullopt;
+  return session.paused_at + site_.config.retention->count();
+}
+
+Task<> Sessions::Tend(Ref session) {
+  const SessionSpec& spec = session->spec;
+  while (session->state != SessionState::kEnded) {
+    const std::optional<int64_t> end = EndOf(*session);
+    const bool running = session->state == SessionState::kRunning;
+    const Clock::time_point now = Clock::now();
+    const Clock::time_point ends_at =
+        end ? now + std::min(Span(*end - UnixMilliseconds()), kLongestLifetime) : kNoDeadline;
+    const Clock::time_point idle_at = running && spec.idle
+                                          ? (session->uses > 0 ? now : session->last_used) +
+                                                std::min(*spec.idle, kLongestLifetime)
+                                          : kNoDeadline;
+    const bool must_leave = session->state != SessionState::kStarting && session->live &&
+                            session->live->open() &&
+                            (closing_ || (runner_.draining() && session->uses == 0));
+    if (closing_ && !must_leave) break;
+    if (!must_leave && now < std::min(ends_at, idle_at)) {
+      co_await session->changed->Wait(std::min(ends_at, idle_at));
+      continue;
+    }
+
+    Result<> done;
+    const bool expired = !closing_ && ends_at <= now;
+    if (expired && (!running || spec.at_deadline == AtDeadline::kDelete)) {
+      done = co_await Delete(session, kDaemonActor);
+    } else if (const Result<Semaphore::Permit> turn = co_await TakeTurn(session); !turn) {
+      break;
+    } else if (must_leave) {
+      done = co_await PauseFor(session, PauseReason::kRestart, false, kDaemonActor);
+    } else if (session->state == SessionState::kRunning && EndOf(*session) == end &&
+               (expired || session->uses == 0)) {
+      done = co_await PauseFor(session, expired ? PauseReason::kDeadline : PauseReason::kIdle,
+                               !expired || spec.at_deadline == AtDeadline::kPause, kDaemonActor);
+      // A deadline holds even where nothing can be frozen.
+      if (!done && expired)
+        done = co_await PauseFor(session, PauseReason::kDeadline, false, kDaemonActor);
+    }
+    if (done || session->state == SessionState::kEnded) continue;
+    LogError("session {}: {}", session->id.text, done.error().message);
+    if (closing_) break;
+    co_await session->changed->Until([&] { return closing_; }, Clock::now() + kRetryPause);
+  }
+}
+
+Task<Result<SessionGauges>> Sessions::Gauge(Ref session) {
+  const std::shared_ptr<Sandbox> sandbox = session->live ? session->live->sandbox() : nullptr;
+  if (!sandbox) co_return Fail(Code::kConflict, "the session has no sandbox at present");
+  CO_ASSIGN_OR_RETURN(const wire::Gauges gauges, co_await sandbox->Gauge());
+  co_return SessionGauges{static_cast<double>(gauges.cpu_microseconds) / 1000, gauges.memory_bytes,
+                          gauges.cache_bytes, gauges.disk_bytes};
+}
+
+}  // namespace bulkhead
