@@ -1,5 +1,6 @@
 // bulkhead-sudo: every sandbox's `sudo`. It has no privilege, since no_new_privs and gVisor both
 // rule setuid out. It asks the agent, which listens only if the tenant has allow_root.
+#include <fcntl.h>
 #include <getopt.h>
 #include <poll.h>
 #include <sys/mman.h>
@@ -9,6 +10,7 @@
 #include <array>
 #include <climits>
 #include <csignal>
+#include <tuple>
 #include <cstring>
 #include <map>
 

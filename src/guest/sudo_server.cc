@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <tuple>
 
 #include "wire/packets.h"
 #include "wire/sudo_protocol.h"

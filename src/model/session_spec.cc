@@ -8,12 +8,12 @@ namespace {
 
 using std::chrono::milliseconds;
 
-constexpr std::array<std::string_view, 3> kAtDeadlineNames{"delete", "pause", "pause_files"};
+constexpr std::array<std::string_view, 3> kAtDeadlineNames{"delete", "pause", "pause_without_processes"};
 constexpr size_t kMaxTagBytes = 255;
 
 Result<AtDeadline> ParseAtDeadline(std::string_view name) {
   if (const auto found = FindByName<AtDeadline>(kAtDeadlineNames, name)) return *found;
-  return Fail(Code::kInvalid, "{} is not one of delete, pause and pause_files", Quoted(name));
+  return Fail(Code::kInvalid, "{} is not one of delete, pause and pause_without_processes", Quoted(name));
 }
 
 // Zero for none.
@@ -23,9 +23,7 @@ Result<milliseconds> ParsePatience(std::string_view text) {
 }
 
 Result<uint16_t> ParseCells(std::string_view text) {
-  ASSIGN_OR_RETURN(const uint64_t count, ParseCount(text));
-  if (count < 1 || count > UINT16_MAX)
-    return Fail(Code::kInvalid, "{} is not from 1 to {}", count, UINT16_MAX);
+  ASSIGN_OR_RETURN(const uint64_t count, ParseCountBetween(text, 1, UINT16_MAX));
   return static_cast<uint16_t>(count);
 }
 
@@ -40,8 +38,8 @@ Result<SessionSpec> ParseSessionSpec(const json::value& body) {
       {"image",   "runtime",     "input",         "files",   "prepare",       "steps",
        "command", "env",         "user",          "workdir", "collect",       "labels",
        "limits",  "allow",       "services",      "queue",   "queue_timeout", "lifetime",
-       "idle",    "at_deadline", "expires_paused"}));
-  const FieldReader fields(body.get_object(), "");
+       "idle", "at_deadline", "expires_paused", "allow_root"}));
+const FieldReader fields(body.get_object(), "");
   SessionSpec spec;
   RETURN_IF_ERROR(fields.Read("lifetime", spec.lifetime, ParseTimeout));
   RETURN_IF_ERROR(fields.Read("idle", spec.idle, ParsePatience));

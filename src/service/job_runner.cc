@@ -207,7 +207,7 @@ void JobRunner::Start(const std::shared_ptr<Job>& job) {
   tallies_.queue_seconds[result.queue].Add(result.timings.queue / 1000);
   job->image_digest = job->rootfs->digest;
   const Result<Policy> policy = site_.tenants.PolicyOf(result.tenant);
-  job->may_sudo = policy && (*policy)->allow_root && !HasOneId();
+  job->may_sudo = policy && (*policy)->allow_root && job->spec.allow_root && !HasOneId();
   result.record = RecordOf(*job, runtimes_, site_);
   job->execution = std::make_shared<Execution>(site_, layers_, runtimes_, *job);
   Spawn(site_.workers.loop(), Execute(job));

@@ -74,7 +74,7 @@ Task<Result<>> Jobs::Equip(Job& job, std::string pinned_digest) {
     CO_RETURN_IF_ERROR(runner_.CheckRoom(job));
   }
   CO_ASSIGN_OR_RETURN(job.rootfs,
-                      co_await images_.Resolve(spec.image, spec.user, policy->allow_root,
+                      co_await images_.Resolve(spec.image, spec.user, policy->allow_root && spec.allow_root,
                                                std::move(pinned_digest)));
   job.image_digest = job.rootfs->digest;
   co_return Result<>();

@@ -292,7 +292,8 @@ Task<Result<std::shared_ptr<Command>>> LiveSession::Start(CommandSpec spec) {
 Result<std::shared_ptr<Command>> LiveSession::StartErrand(const Account& account,
                                                           wire::Errand errand) {
   using Kind = wire::Errand::Kind;
-  RETURN_IF_ERROR(CheckRoom());
+RETURN_IF_ERROR(CheckRoom());
+errand.passes_modes = errand.passes_modes && !HasOneId() && may_be_root_ && CheckAccount({});
   const bool streams =
       errand.kind == Kind::kRead || errand.kind == Kind::kWrite || errand.kind == Kind::kWatch;
   CommandSpec spec{.command = {"bulkhead-guest"},

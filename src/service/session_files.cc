@@ -138,7 +138,8 @@ Task<Result<SessionFiles::Running>> SessionFiles::Begin(Errand errand, const cha
   CO_RETURN_IF_ERROR(CheckPath(errand.target));
   CO_RETURN_IF_ERROR(CheckPath(user_));
   CO_ASSIGN_OR_RETURN(const Account account, co_await live_->Identify(user_));
-  errand.path = live_->Locate(account, errand.path);
+  errand.passes_modes = passes_modes_;
+errand.path = live_->Locate(account, errand.path);
   errand.target = live_->Locate(account, errand.target);
   std::string action = fmt::format("cannot {} {}", verb, Quoted(errand.path));
   CO_ASSIGN_OR_RETURN(std::shared_ptr<Command> command,

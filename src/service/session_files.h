@@ -56,11 +56,12 @@ class SessionFiles {
   static constexpr size_t kMaxListed = 100'000;
   using Running = std::unique_ptr<FileTask>;
 
-  // An empty `user` is the session's own.
-  SessionFiles(std::shared_ptr<LiveSession> live, std::string user)
-      : live_(std::move(live)), user_(std::move(user)) {}
+  // An empty `user` is the session's own. With `passes_modes`, and if the session may use sudo, no
+  // file's mode is in the way.
+  SessionFiles(std::shared_ptr<LiveSession> live, std::string user, bool passes_modes = false)
+      : live_(std::move(live)), user_(std::move(user)), passes_modes_(passes_modes) {}
 
-  // Of the entry itself, even if it is a symlink.
+// Of the entry itself, even if it is a symlink.
   Task<Result<wire::FileInfo>> Stat(std::string path) const;
   // Depth-first by name. It follows no symlink but `path`.
   Task<Result<std::vector<wire::FileInfo>>> List(std::string path, uint32_t depth) const;
@@ -80,6 +81,7 @@ class SessionFiles {
 
   std::shared_ptr<LiveSession> live_;
   std::string user_;
+bool passes_modes_;
 };
 
 }  // namespace bulkhead

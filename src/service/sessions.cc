@@ -193,7 +193,7 @@ std::vector<Sessions::Ref> Sessions::List(const std::optional<TenantId>& tenant,
   for (const auto& [id, session] : tenant ? by_tenant_.at(*tenant) : all_) {
     if (session->is_snapshot == snapshots) listed.push_back(session);
   }
-  std::ranges::stable_sort(listed, std::greater(), &Session::created_at);
+  std::ranges::sort(listed, std::greater(), [](const Ref& each) { return std::tie(each->created_at, each->id); });
   return listed;
 }
 
