@@ -147,11 +147,11 @@ Answer CreateWatcher(const AgentCall& call, const Fields& message) {
   const std::shared_ptr<SandboxMemory> own = call.memory.Of(call.session);
   // Those of an earlier boot watch nothing.
   std::erase_if(own->watchers,
-                [&](const auto& entry) { return entry.second->boot != call.session->boots; });
+                [&](const auto& entry) { return entry.second->boot != call.session->last_job; });
   if (own->watchers.size() >= kMaxWatchers) {
     co_return Fail(Code::kBusy, "the sandbox has {} watchers already", kMaxWatchers);
   }
-  watcher->boot = call.session->boots;
+  watcher->boot = call.session->last_job;
   const std::string id = RandomName();
   own->watchers[id] = std::move(watcher);
   co_return json::object{{"watcherId", id}};
@@ -160,7 +160,7 @@ Answer CreateWatcher(const AgentCall& call, const Fields& message) {
 Result<std::shared_ptr<Watcher>> FindWatcher(const AgentCall& call, const std::string& id) {
   const std::shared_ptr<SandboxMemory> own = call.memory.Of(call.session);
   const auto found = own->watchers.find(id);
-  if (found != own->watchers.end() && found->second->boot == call.session->boots) {
+  if (found != own->watchers.end() && found->second->boot == call.session->last_job) {
     return found->second;
   }
   return Fail(Code::kNotFound, "there is no watcher {}", Quoted(id));

@@ -16,7 +16,7 @@ namespace bulkhead::api::e2b {
 struct Watcher {
   SessionFiles::Running task;
   bool includes_entries = false;
-  uint32_t boot = 0;  // As Session::boots.
+  JobId boot;  // As Session::last_job.
   Semaphore polling{1};
 };
 
