@@ -43,4 +43,5 @@ bulkhead_library(cli
 bulkhead_program(bulkhead STATIC main.cc LINKS cli)
 
 bulkhead_test(cli_test
-  connection_test.cc options_test.cc output_files_test.cc pack_test.cc LINKS cli)
+  connection_test.cc options_test.cc output_files_test.cc pack_test.cc session_terminal_test.cc
+  LINKS cli)

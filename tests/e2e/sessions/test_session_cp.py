@@ -1,6 +1,9 @@
 """`bulkhead session cp`."""
 
+import json
 import os
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
@@ -133,3 +136,40 @@ def test_cp_refuses_by_name(session, cp, project):
     cp("project/file", ":/etc").assert_refused("/etc/file")
     cp("-u", "root", "project/file", ":/etc").ok()
     assert session.sh("stat -c %U /etc/file") == "root\n"
+
+
+class LyingServer(BaseHTTPRequestHandler):
+    """Stands in for a sandbox whose agent says what it likes: a folder with one entry."""
+
+    def do_GET(self):
+        answers = {"stat": {"type": "folder"}, "list": {"entries": [self.server.entry]}}
+        action = self.path.partition("?")[0].rpartition("/")[2]
+        body = json.dumps(answers.get(action, "bytes")).encode()
+        self.send_response(200)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, *_):
+        pass
+
+
+def test_names_from_the_sandbox_cannot_lead_out_of_the_destination(daemon, out, canary):
+    def copy(**entry):
+        with HTTPServer(("127.0.0.1", 0), LyingServer) as server:
+            server.entry = {"type": "file", "mode": "644"} | entry
+            threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+            try:
+                url = f"http://127.0.0.1:{server.server_port}"
+                return daemon.cli("session", "cp", "s:/d", out, env={"BULKHEAD_URL": url})
+            finally:
+                server.shutdown()
+
+    for path in ("/d/..", "/d/.", "/d/", "", "/d/a\0b"):
+        copy(path=path).assert_refused("no file's name")
+    copy(path="/d/x", path_hex=b"..".hex(), type="folder").assert_refused("no file's name")
+    for path in (str(canary.file), "/d/../outside/canary"):
+        copy(path=path).ok()
+    assert read_tree(out) == {"canary": '"bytes"'}
+    copy(path="/d/again", type="folder").assert_refused("folders deep")
+    canary.assert_untouched()
