@@ -92,10 +92,13 @@ bool WasUnmounted(const Fd& backing) {
 
 }  // namespace
 
-Result<> KeepDiskFile(const Fd& file, const std::string& path) {
+Result<> KeepDiskFile(const Dir& instance_folder, const Fd& file, const std::string& path) {
   RETURN_IF_ERROR(Checked(flock(file.get(), LOCK_EX), "cannot lock a disk"));
   RETURN_IF_ERROR(Dir::Create(path.substr(0, path.rfind('/'))));
-  return Checked(linkat(AT_FDCWD, PathOf(file).c_str(), AT_FDCWD, path.c_str(), AT_SYMLINK_FOLLOW),
+  // A link cannot cross mounts, and the keeper has left the namespace in which the file was opened.
+  const std::string target = "../../" + path;
+  return Checked(linkat(AT_FDCWD, PathOf(file).c_str(), instance_folder.get(), target.c_str(),
+                        AT_SYMLINK_FOLLOW),
                  "cannot keep the session's disk");
 }
 

@@ -14,7 +14,7 @@ Result<> FormatGuestDisk(const Dir& templates, const Fd& empty_file, uint64_t by
 
 // Gives a disk's file a second name, from the state folder, under which it outlasts its sandbox.
 // It stays locked for as long as a loop device or a VMM has it.
-Result<> KeepDiskFile(const Fd& file, const std::string& path);
+Result<> KeepDiskFile(const Dir& instance_folder, const Fd& file, const std::string& path);
 // Waits for the lock. Closed if there is no such file.
 Result<Fd> OpenKeptDiskFile(const std::string& path);
 
@@ -44,7 +44,7 @@ class Disk {
 
   // Leaves `bytes` free, by growing or shrinking a file that takes up the rest.
   Result<> LeaveFree(uint64_t bytes) const;
-  Result<> Keep(const std::string& path) const { return KeepDiskFile(backing_, path); }
+  Result<> Keep(const std::string& path) const { return KeepDiskFile(folder_, backing_, path); }
   Result<> Flush() const;
 
  private:

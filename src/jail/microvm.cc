@@ -145,7 +145,7 @@ class Microvm final : public Occupant {
     const Instance& instance = cell_.instance();
     ASSIGN_OR_RETURN(Fd file, instance.folder.OpenBeneath(DiskName(), O_RDWR | O_CREAT | O_EXCL));
     RETURN_IF_ERROR(FormatGuestDisk(instance.disk_templates, file, order.resources.disk, is_kept));
-    if (is_kept) RETURN_IF_ERROR(KeepDiskFile(file, order.disk));
+    if (is_kept) RETURN_IF_ERROR(KeepDiskFile(instance.folder, file, order.disk));
     return file;
   }
 

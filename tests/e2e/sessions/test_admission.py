@@ -51,7 +51,9 @@ def test_a_paused_session_is_charged_only_for_its_memory_and_queues_to_resume(ne
 
 
 def test_a_session_is_held_to_the_policy(new_server):
-    acme = new_server(acme={"max_limits.memory": "128m", "max_limits.timeout": "10m"}).tenant("acme")
+    acme = new_server(acme={"max_limits.memory": "128m", "max_limits.timeout": "10m"}).tenant(
+        "acme"
+    )
     for fields, word in [
         ({"runtime": "gvisor"}, "runtimes"),
         ({"allow": ["example.com"]}, "example.com"),

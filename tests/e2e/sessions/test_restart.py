@@ -17,7 +17,11 @@ def assert_came_back(session, reason="restart"):
 @pytest.mark.parametrize("how", ["crash", "shutdown"])
 def test_a_session_comes_back_with_its_files_and_no_processes(lone, how):
     daemon = lone.daemon
-    fields = {"files": {"given": "1", "doomed": ""}, "prepare": "echo 2 >~/layer", "env": {"V": "6"}}
+    fields = {
+        "files": {"given": "1", "doomed": ""},
+        "prepare": "echo 2 >~/layer",
+        "env": {"V": "6"},
+    }
     running = Session.create(daemon, **lone.defaults, **fields, steps=["echo 3 >>step"])
     running.sh("rm doomed; echo 4 >/tmp/kept; echo 5 >/output/kept")
     sleeper = running.start("sleep 600")
@@ -64,7 +68,9 @@ def test_a_session_keeps_its_input_and_its_image(new_daemon, project, tmp_path, 
     assert_came_back(session)
     assert session.read("file") == b"given"
     session.delete()
-    eventually(lambda: daemon.api.request("DELETE", f"/v1/inputs/{digest}").status == 200, "erasure")
+    eventually(
+        lambda: daemon.api.request("DELETE", f"/v1/inputs/{digest}").status == 200, "erasure"
+    )
     daemon.cli("image", "remove", "base").ok()
 
 

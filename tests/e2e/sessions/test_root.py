@@ -27,7 +27,9 @@ def test_sudo_runs_a_command_as_root_with_its_input_status_and_variables(session
 
 def test_what_sudo_starts_ends_with_its_command(session):
     count = "cat /proc/[0-9]*/comm | grep -c '^sleep'"
-    command = session.start("sudo sh -c 'setsid sleep 600 & echo ready; wait'").await_output("ready")
+    command = session.start("sudo sh -c 'setsid sleep 600 & echo ready; wait'").await_output(
+        "ready"
+    )
     eventually(lambda: session.exec(count)["stdout"] == "1\n", "the sleeper")
     command.signal("KILL")
     eventually(lambda: session.exec(count)["stdout"] == "0\n", "the sleeper to go")
@@ -61,7 +63,9 @@ def test_root_inside_is_not_the_hosts(lone):
 def test_root_can_be_forgone(new_session):
     session = new_session(allow_root=False)
     refused = session.exec("sudo id -u")
-    assert (refused["exit_code"], refused["stdout"]) == (1, "") and "allow_root" in refused["stderr"]
+    assert (refused["exit_code"], refused["stdout"]) == (1, "") and "allow_root" in refused[
+        "stderr"
+    ]
     session.offer("id", user="root").assert_error(403, "forbidden", "allow_root")
     assert session.sh("id -un", user="nobody") == "nobody\n"
 
@@ -75,4 +79,6 @@ def test_root_needs_the_policy(new_server, allowed):
     assert acme.jobs.sh("sudo id -u").stdout.decode() == expected
     for user in ("root", "0"):
         assert session.offer("id -u", user=user).status == (200 if allowed else 403)
-        assert session.file("PUT", "/etc/made", body=b"x", user=user).status == (200 if allowed else 403)
+        assert session.file("PUT", "/etc/made", body=b"x", user=user).status == (
+            200 if allowed else 403
+        )

@@ -24,7 +24,12 @@ def cp(session, tmp_path):
 
 
 def test_a_tree_goes_in_and_comes_back(session, cp, project, out):
-    files = {"run": b"#!/bin/sh\necho ran", "a b/é%41?": os.urandom(MIB), "caf\udce9": b"", "-x": b"-"}
+    files = {
+        "run": b"#!/bin/sh\necho ran",
+        "a b/é%41?": os.urandom(MIB),
+        "caf\udce9": b"",
+        "-x": b"-",
+    }
     write_tree(project, files)
     (project / "run").chmod(0o755)
     (project / "empty").mkdir()
