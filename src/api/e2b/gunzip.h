@@ -1,12 +1,12 @@
 #pragma once
 
-#include <memory>
+#define ZLIB_CONST
+#include <zlib.h>
+
 #include <string>
 #include <string_view>
 
 #include "base/result.h"
-
-struct z_stream_s;
 
 namespace bulkhead::api::e2b {
 
@@ -25,7 +25,7 @@ class Gunzip {
   bool is_complete() const { return complete_; }
 
  private:
-  std::unique_ptr<z_stream_s> stream_;
+  z_stream stream_{};
   std::string output_;
   bool complete_ = false;
 };
