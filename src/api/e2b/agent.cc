@@ -124,7 +124,7 @@ Task<Result<>> SendRpcError(http::Exchange& exchange, Error error) {
   co_return co_await exchange.Respond(200, {{"Content-Type", std::string(kStreamType)}}, frame);
 }
 
-SessionFiles AgentCall::files() const { return {live, user}; }
+SessionFiles AgentCall::files() const { return {live, user, /*passes_modes=*/true}; }
 
 Result<std::chrono::milliseconds> AgentCall::Timeout() const {
   constexpr uint64_t kLongest = 9'999'999'999;  // The protocol allows ten digits.

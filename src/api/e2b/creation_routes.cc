@@ -67,10 +67,11 @@ json::object LifeOf(std::chrono::milliseconds lifetime, AtDeadline at_deadline) 
 Task<Result<>> SeeThrough(const ControlCall& call, Sessions::Ref session, const bool& gone) {
   Result<std::vector<std::string>> allow =
       ApplyRules(Notes::Of(*session).network, session->spec.job.allow);
-  Result<> ready = allow ? co_await Sessions::AwaitStarted(session, gone) : Failure(allow.error());
+  Result<> ready = allow ? Result<>() : Failure(allow.error());
   if (ready && *allow != session->narrowed.value_or(session->spec.job.allow)) {
     ready = co_await call.sessions().Narrow(session, std::move(*allow));
   }
+  if (ready) ready = co_await Sessions::AwaitStarted(session, gone);
   if (ready && gone) ready = Fail(Code::kCancelled, "the client has gone");
   if (!ready && session->state != SessionState::kEnded) {
     LogIfError(co_await call.sessions().Delete(session, call.actor));
