@@ -44,6 +44,7 @@ class Relay {
     server_->Cut();
     if (sending_) exchange_.CancelReads();
     while (sending_) co_await sent_.Wait();
+    exchange_.OnDisconnect([] {});
     if (!answered && bad_request_) co_return Failure(*bad_request_);
     co_return answered;
   }
