@@ -15,7 +15,7 @@ namespace bulkhead {
 namespace {
 
 // Raise it with every change to what BuildHostImage writes, so that stored trees are rebuilt.
-constexpr std::string_view kFormat = "host image 1\n";
+constexpr std::string_view kFormat = "host image 2\n";
 
 // All that is taken from the host's /etc, in the layouts of Debian, Fedora and Arch.
 constexpr std::array kCopied = {"etc/alternatives",
@@ -148,6 +148,8 @@ Result<> WriteMadeUpFiles(const Dir& root) {
   RETURN_IF_ERROR(CreatePublicFile(
       etc, "group", fmt::format("root:x:0:\nuser:x:{}:\nnogroup:x:65534:\n", kDefaultUserId)));
   RETURN_IF_ERROR(CreatePublicFile(etc, "hosts", HostsFile()));
+  // Debian's matplotlib cannot be imported without one.
+  RETURN_IF_ERROR(CreatePublicFile(etc, "matplotlibrc", ""));
   // Without safe.directory, git refuses the project to any user but its owner, even root.
   RETURN_IF_ERROR(CreatePublicFile(etc, "gitconfig",
                                    "[user]\n\tname = Sandbox\n\temail = user@sandbox.invalid\n"

@@ -16,13 +16,15 @@ constexpr std::pair<std::string_view, std::string_view> kSources[] = {
 // The kernel comes on standard input, which keeps it out of lists of processes.
 constexpr const char* kLoader = R"(import sys
 sys.path[:] = filter(None, sys.path)
-import json
-sources = json.loads(sys.stdin.buffer.readline())
-def load(file, name):
+import json, os
+requests = open(os.dup(0), 'rb')
+sources = json.loads(requests.readline())
+def load(name):
     module = sys.modules[name] = type(sys)(name)
-    exec(compile(sources[file], '<' + file + '>', 'exec'), vars(module))
-load('formats.py', 'formats')
-load('kernel.py', '__main__')
+    exec(compile(sources[name + '.py'], '<' + name + '>', 'exec'), vars(module))
+    return module
+load('formats')
+load('kernel').main(requests)
 )";
 constexpr const char* kTag = "interpreter";
 
@@ -95,7 +97,7 @@ class CodeContext::Run {
   // Fails if the client or the sandbox has gone.
   Task<Result<>> Stream(http::Exchange& exchange, std::string lines) {
     exchange.OnDisconnect([this] {
-      client_gone_ = true;
+      client_gone_ = nudged_ = true;
       kernel_->changed().Notify();
     });
     Clock::time_point due;
@@ -106,7 +108,7 @@ class CodeContext::Run {
         CO_RETURN_IF_ERROR(co_await exchange.Write(lines.empty() ? kKeepAlive : lines));
         due = Clock::now() + kKeepAliveInterval;
       }
-      lines = co_await Read(client_gone_ ? Clock::now() : due);
+      lines = co_await Read(due);
     }
     if (!output_->done()) {
       // Clients take a response that is cut short for the sandbox's end.
@@ -125,7 +127,7 @@ class CodeContext::Run {
   static Task<> Abandon(std::shared_ptr<Run> run) {
     bool signalled = false;
     while (!run->over()) {
-      // A paused session takes no signal.
+      // A sandbox that is behind with its messages refuses more.
       const bool wanted = run->output_->begun() && !signalled;
       if (wanted) signalled = run->kernel_->SendSignal(SIGINT).has_value();
       std::ignore =
@@ -137,7 +139,9 @@ class CodeContext::Run {
   // May give nothing early. The wait is not the reader's own, which only ends for good.
   Task<std::string> Read(Clock::time_point deadline) {
     const std::optional<OutputChunk> chunk = co_await reader_->Next(Clock::now());
-    if (!chunk && !reader_->done()) co_await kernel_->changed().Wait(deadline);
+    if (!chunk && !reader_->done() && !std::exchange(nudged_, false)) {
+ co_await kernel_->changed().Wait(deadline);
+}
     co_return chunk ? output_->Feed(chunk->stream, chunk->bytes) : "";
   }
 
@@ -157,6 +161,7 @@ class CodeContext::Run {
   std::optional<OutputReader> reader_;
   std::optional<CellOutput> output_;
   bool client_gone_ = false;
+  bool nudged_ = false;  // The next Read must not wait.
 };
 
 Task<Result<std::shared_ptr<Command>>> CodeContext::StartKernel(LiveSession& live) {

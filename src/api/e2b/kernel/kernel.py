@@ -21,7 +21,7 @@ import sys
 import threading
 import traceback
 import types
-from typing import Any
+from typing import Any, BinaryIO
 
 import formats
 
@@ -39,12 +39,9 @@ class UsageError(Exception):
 class Channel:
     def __init__(self) -> None:
         # Copies, since a cell may close or redirect the standard ones.
-        self.requests = os.fdopen(os.dup(0), "rb")
         self._outputs = [os.dup(1), os.dup(2)]
         self._lock = threading.RLock()
         self.marker = b""
-        with open(os.devnull) as nothing:
-            os.dup2(nothing.fileno(), 0)
 
     def frame(self, kind: bytes, payload: bytes = b"", stream: int = 0) -> None:
         os.write(self._outputs[stream], b"%s%s%04x%s" % (self.marker, kind, len(payload), payload))
@@ -171,9 +168,9 @@ class Kernel:
                     write_through=False,
                 )
 
-    def serve(self) -> None:
+    def serve(self, requests: BinaryIO) -> None:
         signal.signal(signal.SIGINT, self._interrupt)
-        for line in self._channel.requests:
+        for line in requests:
             request = json.loads(line)
             self._channel.marker = request["marker"].encode()
             before = {name: os.environ.get(name) for name in request["env"]}
@@ -257,8 +254,11 @@ class Kernel:
                 self._loop.run_until_complete(asyncio.wait([task], timeout=1))
 
 
-if __name__ == "__main__":
+def main(requests: BinaryIO) -> None:
+    """`requests` is a copy of standard input."""
+    with open(os.devnull) as nothing:
+        os.dup2(nothing.fileno(), 0)
     # Only now, so that a file such as json.py in the working folder cannot break the imports above.
     sys.path.insert(0, "")
-    del sys.modules["formats"]
-    Kernel().serve()
+    del sys.modules["formats"], sys.modules["kernel"]
+    Kernel().serve(requests)
