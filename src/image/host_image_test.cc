@@ -50,7 +50,7 @@ TEST_F(HostImageTest, HoldsOnlyWhatIsListed) {
   EXPECT_THAT(Names("."), ElementsAre("bin", "etc", "home", "lib64", "root", "run", "usr", "var"));
   EXPECT_THAT(Names("usr"), IsEmpty());
   EXPECT_THAT(Names("etc"), ElementsAre("alternatives", "gitconfig", "group", "hosts",
-                                        "ld.so.cache", "passwd", "ssl"));
+                                        "ld.so.cache", "matplotlibrc", "passwd", "ssl"));
   EXPECT_THAT(Names("etc/ssl"), ElementsAre("certs"));
   EXPECT_THAT(Names("etc/ssl/certs"), ElementsAre("ca-certificates.crt"));
   EXPECT_EQ(root.Read("etc/ld.so.cache"), "cache");

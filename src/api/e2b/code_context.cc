@@ -140,8 +140,8 @@ class CodeContext::Run {
   Task<std::string> Read(Clock::time_point deadline) {
     const std::optional<OutputChunk> chunk = co_await reader_->Next(Clock::now());
     if (!chunk && !reader_->done() && !std::exchange(nudged_, false)) {
- co_await kernel_->changed().Wait(deadline);
-}
+      co_await kernel_->changed().Wait(deadline);
+    }
     co_return chunk ? output_->Feed(chunk->stream, chunk->bytes) : "";
   }
 
