@@ -121,7 +121,7 @@ test('only a line that is not Python goes to the shell', async () => {
 })
 
 test('child processes find the cell’s functions, and take no requests', async () => {
-  const pool = 'import multiprocessing\ndef twice(n): return 2 * n\nwith multiprocessing.Pool(2) as p:'
+  const pool = 'import multiprocessing as m\ndef twice(n): return 2 * n\nwith m.Pool(2) as p:'
   assert.equal(await value(`${pool}\n  doubled = p.map(twice, [1, 2])\ndoubled`), '[2, 4]')
   assert.equal(await value('import os\nchild = os.fork()\nchild and os.waitpid(child, 0)[1]'), '0')
 })
