@@ -175,6 +175,6 @@ def test_names_from_the_sandbox_cannot_lead_out_of_the_destination(daemon, out, 
     copy(path="/d/x", path_hex=b"..".hex(), type="folder").assert_refused("no file's name")
     for path in (str(canary.file), "/d/../outside/canary"):
         copy(path=path).ok()
-    assert read_tree(out) == {"canary": '"bytes"'}
+    assert read_tree(out) == {"d/canary": '"bytes"'}
     copy(path="/d/again", type="folder").assert_refused("folders deep")
     canary.assert_untouched()
