@@ -130,7 +130,7 @@ Result<int> Fork(const Arguments& arguments) {
 constexpr Option kLifetime{"lifetime", "DURATION", "Time until its deadline (default: 1h)"};
 constexpr Option kIdle{"idle", "DURATION", "Pause after so long unused, or never (default: 15m)"};
 constexpr Option kAtDeadline{"at-deadline", "ACTION",
-                             "delete, pause or pause_files (default: delete)"};
+                             "delete, pause or pause_without_processes (default: delete)"};
 constexpr Option kDetach{"detach", "", "Print the id without waiting for the start", Use::kLastWins,
                          'd'};
 

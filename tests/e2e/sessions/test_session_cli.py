@@ -129,7 +129,7 @@ def test_a_failed_create_leaves_no_session(tidy_daemon):
         (["--lifetime", "long"], "--lifetime"),
         (["--memory", "much"], "--memory"),
         (["--input", "/absent"], "--input"),
-        (["--at-deadline", "wait"], "pause_files"),
+        (["--at-deadline", "wait"], "pause_without_processes"),
         (["--", "absent"], "absent"),
     ]:
         create(daemon, *options).assert_refused(word)

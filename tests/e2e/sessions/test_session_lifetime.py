@@ -163,7 +163,10 @@ def test_a_paused_session_can_be_copied_and_published(session):
     for keep in (True, False):
         session.post("pause", keep_processes=keep)
         assert session.fork().read("/output/file") == b"text\n"
-        assert [each["path"] for each in session.post("publish")["artifacts"]] == ["file"]
+        if keep:
+            assert [each["path"] for each in session.post("publish")["artifacts"]] == ["file"]
+        else:
+            session.request("POST", "/publish").assert_error(409, "conflict", "resume")
         assert session.show()["state"] == "paused"
         session.post("resume")
 
