@@ -26,6 +26,7 @@ bulkhead_library(check
   process_usage.cc
   race.cc
   report.cc
+  sessions_scenario.cc
   small_image.cc
   start_scenarios.cc
   tenant_daemon.cc

@@ -38,6 +38,7 @@ constexpr Scenario kScenarios[] = {
     {"decisions", "scheduling a long queue, and a tenth of it", MeasureDecisions},
     {"throughput", "running /bin/true over HTTP, as often as possible", MeasureThroughput},
     {"crashes", "killing the daemon under load", MeasureCrashes},
+    {"sessions", "commands in a session, short sessions, and many at once", MeasureSessions},
     {"egress", "downloading through the gateway, from loopback", MeasureEgress},
     {"logs", "a job writes 2 GiB of logs", MeasureLogs},
     {"artifacts", "a job writes 1 GiB of artifacts", MeasureArtifacts},

@@ -25,6 +25,7 @@ Result<Findings> MeasureShares(const Workspace& workspace, size_t runs);
 Result<Findings> MeasureDecisions(const Workspace& workspace, size_t runs);
 Result<Findings> MeasureThroughput(const Workspace& workspace, size_t runs);
 Result<Findings> MeasureCrashes(const Workspace& workspace, size_t runs);
+Result<Findings> MeasureSessions(const Workspace& workspace, size_t runs);
 
 // memory_scenarios.cc. A peak needs only one run.
 Result<Findings> MeasureLogs(const Workspace& workspace, size_t runs);

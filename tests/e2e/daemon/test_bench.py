@@ -191,6 +191,27 @@ def test_an_interrupt_stops_the_daemons(bench):
     assert (done.status, done.stderr) == (130, b"")
 
 
+def test_sessions_gives_its_four_figures(bench):
+    scenario = bench.scenario("sessions", 1)
+    contenders = scenario["contenders"]
+    assert {name: figures["runs"] for name, figures in contenders.items()} == {
+        "command": 20,
+        "fork and exec": 20,
+        "whole session": 1,
+        "runc": 1,
+        "command in the crowd": 40,
+    }
+    median = {name: figures["median_ms"] for name, figures in contenders.items()}
+    command, whole, memory, silent = scenario["targets"]
+    assert (command["at_most"], whole["at_least"], memory["at_most"]) == (3, 3, 2)
+    assert command["value"] == pytest.approx(
+        median["command"] / median["fork and exec"], 0.01, 0.02
+    )
+    assert whole["value"] == pytest.approx(median["runc"] / median["whole session"], 0.01, 0.02)
+    assert memory["value"] > 0 and silent["value"] == 0
+    assert "kernel_mib_per_session" in scenario["conditions"]
+
+
 def test_a_scenario_that_cannot_run_gives_125(bench):
     done = bench.run("--only", "logs", "--json", TMPDIR=str(bench.folder / "absent"))
     assert done.status == 125
