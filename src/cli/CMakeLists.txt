@@ -20,6 +20,17 @@ bulkhead_library(cli
   interrupt.cc
   job_commands.cc
   job_tables.cc
+  mcp/file_tools.cc
+  mcp/grant.cc
+  mcp/host_folders.cc
+  mcp/mcp_command.cc
+  mcp/own_sessions.cc
+  mcp/reply.cc
+  mcp/requests.cc
+  mcp/sandbox_tools.cc
+  mcp/server.cc
+  mcp/tool.cc
+  mcp/transfers.cc
   options.cc
   output_files.cc
   pack.cc
@@ -43,5 +54,6 @@ bulkhead_library(cli
 bulkhead_program(bulkhead STATIC main.cc LINKS cli)
 
 bulkhead_test(cli_test
-  connection_test.cc options_test.cc output_files_test.cc pack_test.cc session_terminal_test.cc
+  connection_test.cc mcp/reply_test.cc options_test.cc output_files_test.cc pack_test.cc
+  session_terminal_test.cc
   LINKS cli)

@@ -64,6 +64,7 @@ Result<> Client::Dial() {
   for (Address& address : addresses) {
     TlsComplaint complaint{};
     if (Fd socket(cli::Dial(address, complaint)); socket) {
+      if (watch_) RETURN_IF_ERROR(watch_(socket));
       address_ = std::move(address);
       connection_.emplace(std::move(socket));
       return {};

@@ -34,6 +34,8 @@ class Client {
   // For the same server, on a connection of its own.
   Client Second() const;
 
+  // `watch` sees each new connection before it is used, and may refuse it.
+  void OnConnect(std::function<Result<>(const Fd&)> watch) { watch_ = std::move(watch); }
   // Connects, unless the present connection will take another request.
   Result<> Connect();
   // True if `error` says that the state folder has no daemon.
@@ -67,6 +69,7 @@ class Client {
   std::string headers_;       // Those that every request has.
   std::string state_folder_;  // Empty with BULKHEAD_URL.
   bool starts_daemon_ = false;
+  std::function<Result<>(const Fd&)> watch_;
   Address address_;
   std::optional<Connection> connection_;
 };

@@ -77,6 +77,9 @@ extern const Command kStatusCommand;
 extern const Command kShutdownCommand;
 extern const Command kServeCommand;
 
+// mcp/mcp_command.cc
+extern const Command kMcpCommand;
+
 // check_commands.cc
 extern const Command kDoctorCommand;
 extern const Command kBenchCommand;

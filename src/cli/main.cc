@@ -54,6 +54,7 @@ int main(int argc, char** argv) {
       &kStatusCommand,
       &kShutdownCommand,
       &kServeCommand,
+      &kMcpCommand,
       &kDoctorCommand,
       &kBenchCommand,
   };

@@ -57,8 +57,7 @@ struct Source {
   struct stat info{};
 };
 
-Result<std::shared_ptr<Source>> OpenSource(const std::string& path, int flags) {
-  ASSIGN_OR_RETURN(Fd fd, OpenPath(path, flags));
+Result<std::shared_ptr<Source>> MakeSource(const std::string& path, Fd fd) {
   ASSIGN_OR_RETURN(const struct stat info, Stat(fd));
   if (IdentityOf(info) == StateFolderIdentity()) {
     return Fail(Code::kInvalid, "{} is Bulkhead's own state folder", Quoted(path));
@@ -209,7 +208,12 @@ Result<bool> IsArchive(const Fd& file, std::string_view name) {
 }  // namespace
 
 Result<Body> PackInput(const std::string& path, InputFilter filter) {
-  ASSIGN_OR_RETURN(const std::shared_ptr<Source> source, OpenSource(path, kReadFlags));
+  ASSIGN_OR_RETURN(Fd opened, OpenPath(path, kReadFlags));
+  return PackInput(std::move(opened), path, std::move(filter));
+}
+
+Result<Body> PackInput(Fd opened, const std::string& path, InputFilter filter) {
+  ASSIGN_OR_RETURN(const std::shared_ptr<Source> source, MakeSource(path, std::move(opened)));
   if (S_ISDIR(source->info.st_mode)) return FolderBody(source, Purpose::kInput, std::move(filter));
   if (!S_ISREG(source->info.st_mode)) {
     return Fail(Code::kInvalid, "{} is neither a folder nor a regular file", Quoted(path));
@@ -224,7 +228,8 @@ Result<Body> PackInput(const std::string& path, InputFilter filter) {
 }
 
 Result<Body> PackImage(const std::string& path) {
-  ASSIGN_OR_RETURN(const std::shared_ptr<Source> source, OpenSource(path, O_RDONLY | O_NOCTTY));
+  ASSIGN_OR_RETURN(Fd opened, OpenPath(path, O_RDONLY | O_NOCTTY));
+  ASSIGN_OR_RETURN(const std::shared_ptr<Source> source, MakeSource(path, std::move(opened)));
   if (S_ISDIR(source->info.st_mode)) return FolderBody(source, Purpose::kImage, {});
   if (S_ISREG(source->info.st_mode)) return VerbatimBody(source);
   return Body{

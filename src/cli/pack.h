@@ -17,6 +17,8 @@ struct InputFilter {
 // A folder becomes a tar without owners, an archive goes as it is, and any other file becomes a
 // tar of that one file. Special files are skipped with a warning, and the state folder without.
 Result<Body> PackInput(const std::string& path, InputFilter filter);
+// The same for what the caller has opened, which `path` only names.
+Result<Body> PackInput(Fd opened, const std::string& path, InputFilter filter);
 
 // A folder becomes a tar with owners and hard links, in which mount points are empty and special
 // files are absent. A file or a pipe goes as it is.
