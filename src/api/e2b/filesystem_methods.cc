@@ -65,7 +65,10 @@ Result<std::string> PathIn(const Fields& message, std::string_view name = "path"
 
 Answer Stat(const AgentCall& call, const Fields& message) {
   CO_ASSIGN_OR_RETURN(const std::string path, PathIn(message));
-  co_return AnswerWith(co_await call.files().Stat(path));
+  Result<wire::FileInfo> info = co_await call.files().Stat(path);
+  // Nothing exists below a file.
+  if (!info && info.error().system_error == ENOTDIR) info.error().code = Code::kNotFound;
+  co_return AnswerWith(info);
 }
 
 Answer MakeDir(const AgentCall& call, const Fields& message) {

@@ -3,7 +3,7 @@ import { test } from 'node:test'
 
 import { CommandExitError, InvalidArgumentError, NotFoundError, TimeoutError } from '../sdk.js'
 import { eventually } from '../support.js'
-import { NEWEST_SDK, bytes, create, output, share } from './fixtures.js'
+import { NEWEST_SDK, NOT_RUNNING, bytes, create, output, share } from './fixtures.js'
 
 let box
 share((made) => (box = made), { envs: { SHARED: 'from create', OVER: 'old' } })
@@ -157,5 +157,5 @@ test('a stream tells that its sandbox was killed', async (t) => {
   const handle = await doomed.commands.run('sleep 7005', { background: true })
   await doomed.kill()
   await assert.rejects(handle.wait(), /sandbox was killed/)
-  await assert.rejects(doomed.commands.run('true'), /was not found/)
+  await assert.rejects(doomed.commands.run('true'), NOT_RUNNING)
 })

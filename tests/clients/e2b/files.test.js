@@ -88,6 +88,7 @@ test('folders are made, moved and removed', async () => {
   assert.equal((await box.files.rename('one', 'far/away')).path, '/home/user/far/away')
   assert.equal(await box.files.exists('one'), false)
   assert.equal(await box.files.exists('far/away/two'), true)
+  assert.equal(await box.files.exists('/etc/passwd/below'), false)
   await box.files.remove('far')
   await box.files.remove('far')
   assert.equal(await box.files.exists('far'), false)

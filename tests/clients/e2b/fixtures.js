@@ -6,6 +6,7 @@ import { Sandbox } from '../sdk.js'
 export const TEMPLATE = process.env.TEMPLATE ?? 'base'
 // Node 20 gets an older SDK.
 export const NEWEST_SDK = { skip: parseInt(process.versions.node) < 22 && 'needs Node 22' }
+export const NOT_RUNNING = /was not found|not running anymore/
 
 // A sandbox that ends with the test.
 export async function create(t, options = {}) {

@@ -3,7 +3,7 @@ import { test } from 'node:test'
 
 import { AuthenticationError, Sandbox, SandboxNotFoundError, Template, Volume } from '../sdk.js'
 import { eventually } from '../support.js'
-import { NEWEST_SDK, create, output, unique } from './fixtures.js'
+import { NEWEST_SDK, NOT_RUNNING, create, output, unique } from './fixtures.js'
 
 const bootId = (box) => output(box, 'cat /proc/sys/kernel/random/boot_id')
 const stateOf = async (box) => (await box.getInfo()).state
@@ -86,7 +86,7 @@ test('a pause cuts streams and keeps processes', async (t) => {
   assert.equal(await box.pause(), false)
   await assert.rejects(handle.wait())
   assert.deepEqual([await box.isRunning(), await stateOf(box)], [false, 'paused'])
-  await assert.rejects(box.files.read('/etc/passwd'), /was not found/)
+  await assert.rejects(box.files.read('/etc/passwd'), NOT_RUNNING)
 
   await box.connect()
   const again = await box.commands.connect(handle.pid)
@@ -121,7 +121,7 @@ test('the deadline can pause, and traffic then resumes only if asked to', async 
     await eventually(async () => (await stateOf(box)) === 'paused', 'the deadline')
   }
   assert.equal(await output(waking, 'echo awake'), 'awake\n')
-  await assert.rejects(sleeping.commands.run('true'), /was not found/)
+  await assert.rejects(sleeping.commands.run('true'), NOT_RUNNING)
   await sleeping.connect()
   assert.equal(await output(sleeping, 'echo awake'), 'awake\n')
 })
