@@ -104,8 +104,8 @@ StartFailure BecomeWorkload(const wire::Exec& exec, const std::array<Fd, 3>& std
     return {StartStage::kIdentity, done.error().system_error};
   }
   if (exec.errand) {
-    // No exec will close the agent's descriptors for it.
-    if (close_range(3, ~0U, 0) != 0) return {StartStage::kSpawn, errno};
+    // No exec will close the agent's descriptors for it. gVisor takes the last one as signed.
+    if (close_range(3, INT32_MAX, 0) != 0) return {StartStage::kSpawn, errno};
     _exit(RunErrand(*exec.errand));
   }
   if (chdir(exec.workdir.c_str()) != 0) return {StartStage::kWorkdir, errno};
