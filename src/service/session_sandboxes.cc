@@ -277,7 +277,7 @@ Task<Result<>> Sessions::Wake(Ref session, std::string actor) {
   const Result<> conforms = Conform(*session);
   const Result<Policy> policy = site_.tenants.PolicyOf(session->tenant);
   const bool lost_root = live && live->may_be_root() && !(policy && (*policy)->allow_root);
-  const std::shared_ptr<Sandbox> sandbox = live ? live->sandbox() : nullptr;
+  std::shared_ptr<Sandbox> sandbox = live ? live->sandbox() : nullptr;
   if (!conforms) {
     if (sandbox) runner_.Park(*job, job->held.memory);
     co_return conforms;
@@ -304,6 +304,8 @@ Task<Result<>> Sessions::Wake(Ref session, std::string actor) {
     if (sandbox)
       session->warnings.emplace_back(
           "its processes were ended, since the tenant has lost allow_root");
+    // It has the disk for as long as it is held.
+    sandbox.reset();
     CO_RETURN_IF_ERROR(co_await Evict(session));
     CO_RETURN_IF_ERROR(co_await Boot(session, actor));
     co_await session->changed->Until([&] {
