@@ -1,6 +1,6 @@
 bulkhead_library(guest_tree_packer tree_packer.cc LINKS base wire)
 bulkhead_library(guest_dns dns_message.cc)
-bulkhead_library(guest_users accounts.cc lineage.cc LINKS base wire)
+bulkhead_library(guest_users accounts.cc folders.cc lineage.cc LINKS base wire)
 bulkhead_program(bulkhead-guest STATIC
   agent.cc boot.cc errands.cc gvisor.cc habitat.cc main.cc microvm.cc network.cc process.cc relay.cc
   spawn.cc sudo_server.cc watch.cc

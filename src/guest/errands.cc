@@ -10,6 +10,7 @@
 #include "base/dir.h"
 #include "base/text.h"
 #include "guest/accounts.h"
+#include "guest/folders.h"
 #include "wire/guest_protocol.h"
 
 namespace bulkhead::guest {
@@ -61,13 +62,6 @@ Result<> Report(const std::string& path) {
   return Answer(info);
 }
 
-Result<> MakeParents(const std::string& path) {
-  for (size_t end = path.find('/', 1); end != std::string::npos; end = path.find('/', end + 1)) {
-    if (mkdir(path.substr(0, end).c_str(), 0777) != 0 && errno != EEXIST) return Refuse(errno);
-  }
-  return {};
-}
-
 Result<> MakeFolder(const wire::Errand& errand) {
   RETURN_IF_ERROR(MakeParents(errand.path));
   if (mkdir(errand.path.c_str(), errand.mode.value_or(0777)) == 0) return Report(errand.path);
@@ -101,9 +95,7 @@ Result<> CopyTree(const std::string& from, const std::string& to) {
 Result<> Remove(const std::string& path) {
   const std::string name = path.substr(path.rfind('/') + 1);
   if (name.empty() || name == "." || name == "..") return Refuse(EINVAL);
-  const Result<Dir> parent = Dir::Open(ParentOf(path) + "/");
-  if (parent) return parent->RemoveTree(name);
-  return parent.error().system_error == ENOENT ? Result<>() : Failure(parent.error());
+  return RemoveTree(path);
 }
 
 Result<> Move(const std::string& from, const std::string& to) {
@@ -142,7 +134,7 @@ Result<> Read(const std::string& path) {
 
 Result<> Write(const wire::Errand& errand) {
   RETURN_IF_ERROR(MakeParents(errand.path));
-  ASSIGN_OR_RETURN(const Fd file, OpenFile(errand.path, O_WRONLY | O_CREAT | O_TRUNC));
+  ASSIGN_OR_RETURN(const Fd file, OpenFile(errand.path, O_WRONLY | O_CREAT));
   for (const std::string& name : AttributeNames(errand.path))
     fremovexattr(file.get(), name.c_str());
   for (const auto& [name, value] : errand.attributes) {
@@ -151,6 +143,8 @@ Result<> Write(const wire::Errand& errand) {
         Checked(fsetxattr(file.get(), whole.c_str(), value.data(), value.size(), 0), ""));
   }
   if (errand.mode) RETURN_IF_ERROR(Checked(fchmod(file.get(), *errand.mode), ""));
+  // Only now, so that a refusal above costs the file nothing.
+  RETURN_IF_ERROR(Checked(ftruncate(file.get(), 0), ""));
   RETURN_IF_ERROR(
       Pump(Fd(STDIN_FILENO), [&](std::string_view bytes) { return WriteAll(file, bytes); }));
   return Report(errand.path);
@@ -199,18 +193,9 @@ Result<> Run(const wire::Errand& errand) {
 
 }  // namespace
 
-std::string Join(const std::string& folder, const std::string& name) {
-  return folder.ends_with('/') ? folder + name : folder + "/" + name;
-}
-
 Result<> WriteOut(std::string_view bytes) {
   static const Fd out(STDOUT_FILENO);
   return WriteAll(out, bytes);
-}
-
-Result<std::vector<std::string>> NamesIn(const std::string& folder) {
-  ASSIGN_OR_RETURN(const Dir opened, Dir::Open(folder));
-  return opened.List();
 }
 
 Result<wire::FileInfo> DescribeFile(const std::string& path) {

@@ -12,8 +12,6 @@ int RunErrand(const wire::Errand& errand);
 
 // These are shared with watch.cc.
 Result<wire::FileInfo> DescribeFile(const std::string& path);
-Result<std::vector<std::string>> NamesIn(const std::string& folder);
-std::string Join(const std::string& folder, const std::string& name);
 Result<> WriteOut(std::string_view bytes);
 
 template <typename Message>

@@ -6,7 +6,8 @@
 #include <cstdlib>
 #include <set>
 
-#include "base/dir.h"
+#include "base/fd.h"
+#include "guest/folders.h"
 
 namespace bulkhead::guest {
 namespace {
@@ -56,13 +57,10 @@ void KillLineage(uint32_t command, pid_t leader) {
   if (leader != 0) take(leader);
   for (int round = 0; round < kMaxRounds; ++round) {
     const size_t before = found.size();
-    const Result<Dir> processes = Dir::Open("/proc");
-    if (!processes) break;
-    std::ignore = processes->ForEachName([&](const std::string& name) -> Result<> {
+    for (const std::string& name : NamesIn("/proc").value_or(std::vector<std::string>())) {
       const auto pid = static_cast<pid_t>(std::strtol(name.c_str(), nullptr, 10));
       if (pid > 1 && !found.contains(pid) && Belongs(pid, mark, found)) take(pid);
-      return {};
-    });
+    }
     if (found.size() == before) break;
   }
   for (const pid_t pid : found) kill(pid, SIGKILL);

@@ -8,7 +8,7 @@
 #include <algorithm>
 #include <array>
 
-#include "base/dir.h"
+#include "guest/folders.h"
 #include "wire/frames.h"
 #include "wire/guest_protocol.h"
 
@@ -70,13 +70,15 @@ Fd Dial(int family, uint16_t port) {
 }
 
 Result<> WriteToolFile(const wire::ToolFile& file) {
-  ASSIGN_OR_RETURN(const Dir root, Dir::Open("/"));
-  ASSIGN_OR_RETURN(const Dir folder, root.MakeDirs(file.folder, 0755));
-  RETURN_IF_ERROR(folder.WriteFile(file.name, file.content, 0644));
+  const std::string folder = Join("/", file.folder);
+  const std::string path = Join(folder, file.name);
+  RETURN_IF_ERROR(MakeParents(path));
+  RETURN_IF_ERROR(RemoveTree(path));
+  ASSIGN_OR_RETURN(const Fd written, OpenPath(path, O_WRONLY | O_CREAT | O_EXCL, 0644));
+  RETURN_IF_ERROR(WriteAll(written, file.content));
   // No layer may hold the agent's id. With one id there is no other to give.
   if (geteuid() != wire::kAgentId) return {};
-  return Checked(fchownat(folder.get(), file.name.c_str(), 0, 0, AT_SYMLINK_NOFOLLOW) |
-                     fchownat(root.get(), file.folder.c_str(), 0, 0, AT_SYMLINK_NOFOLLOW),
+  return Checked(fchown(written.get(), 0, 0) | lchown(folder.c_str(), 0, 0),
                  "cannot set the owner of a mirror's settings");
 }
 

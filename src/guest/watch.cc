@@ -7,6 +7,7 @@
 
 #include "base/fd.h"
 #include "guest/errands.h"
+#include "guest/folders.h"
 
 namespace bulkhead::guest {
 namespace {
