@@ -36,6 +36,8 @@ Result<std::string> ExecRequest(const Arguments& arguments) {
     request["timeout"] = *timeout;
   }
   if (arguments.Has("tty")) request["terminal"] = LocalTerminalSize();
+  // A shell that someone is typing into must not be killed in mid-sentence.
+  if (arguments.Has("tty") && spec.open_stdin) request.emplace("timeout", "0");
   return JsonText(request);
 }
 
@@ -105,7 +107,7 @@ constexpr Option kExecOptions[] = {
     {"env", "NAME[=VALUE]", "Set a variable, or pass on your own", Use::kRepeated, 'e'},
     {"user", "USER[:GROUP]", "Run as this user (default: the session's)", Use::kLastWins, 'u'},
     {"workdir", "DIR", "Start in this folder (default: the session's)", Use::kLastWins, 'w'},
-    {"timeout", "DURATION", "Elapsed time, or 0 for no limit (default: the session's)"},
+    {"timeout", "DURATION", "Elapsed time; 0 is none (default: the session's, or 0 with -it)"},
     kJsonOption};
 
 constexpr Option kAttachOptions[] = {

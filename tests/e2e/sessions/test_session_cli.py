@@ -184,6 +184,14 @@ def test_exec_passes_bytes_options_and_statuses(new_session):
 
 
 @in_a_container
+def test_only_an_interactive_terminal_is_spared_the_sessions_timeout(new_session):
+    session = new_session(limits={"timeout": "100ms"})
+    session.run("sleep", "0.5", i=True, t=True).ok()
+    for options in ({"t": True}, {"i": True, "t": True, "timeout": "100ms"}):
+        assert session.run("sleep", "600", **options).status == 124
+
+
+@in_a_container
 def test_output_is_escaped_on_a_terminal_unless_asked(session, daemon):
     title = b"\x1b]0;title\x07"
     command = ("printf", r"\033]0;title\007")
