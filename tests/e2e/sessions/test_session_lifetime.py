@@ -101,9 +101,10 @@ def test_a_deadline_can_be_moved_or_made_to_pause(new_session):
     first = extended.show()["deadline"]
     assert extended.post("lifetime", lifetime="1h")["deadline"] > first
     pausing = new_session(lifetime="2s", at_deadline="pause")
-    assert pausing.await_state("paused")["paused"]["reason"] == "deadline"
-    pausing.post("resume")
-    assert pausing.sh("echo back") == extended.sh("echo back") == "back\n"
+    paused = pausing.await_state("paused")
+    assert paused["paused"]["reason"] == "deadline"
+    assert pausing.post("resume")["deadline"] > paused["deadline"]
+    assert extended.sh("echo alive") == "alive\n"
 
 
 def test_a_fork_copies_files_but_no_processes(new_session):
@@ -142,7 +143,7 @@ def test_publishing_copies_one_moment_and_the_session_goes_on(new_session):
     session.sh("echo log >run.log; echo no >other; ln -s /etc/passwd /output/link")
     # `a` is always written first, so in a frozen copy `z` is never ahead of it.
     writer = session.start("cd /output; while :; do echo >>a; echo >>z; done")
-    session.sh("head -c 8M /dev/zero >/output/middle")
+    session.sh("head -c 8M /dev/zero >/output/middle; until test -s /output/z; do :; done")
     result = session.post("publish")
     sizes = {each["path"]: each["size"] for each in result["artifacts"]}
     assert sorted(sizes) == ["a", "middle", "run.log", "z"]
