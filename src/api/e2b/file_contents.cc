@@ -176,12 +176,17 @@ Task<Result<>> ReceiveFiles(const AgentCall& call) {
   BodyReader body(call.exchange, encoding == "gzip");
   Writer writer(call);
   const std::string_view type = request.Header("Content-Type").value_or("");
+  Result<> written;
   if (AsciiLower(type).starts_with("multipart/")) {
     CO_ASSIGN_OR_RETURN(MultipartParser parser, MultipartParser::For(type));
-    CO_RETURN_IF_ERROR(co_await WriteParts(body, std::move(parser), writer, path));
+    written = co_await WriteParts(body, std::move(parser), writer, path);
   } else {
-    CO_RETURN_IF_ERROR(co_await WriteWhole(body, writer, path));
+    written = co_await WriteWhole(body, writer, path);
   }
+  if (!written && written.error().system_error == EOPNOTSUPP && !MetadataOf(request).empty()) {
+    written.error().message += "; metadata needs extended attributes, which gVisor does not keep";
+  }
+  CO_RETURN_IF_ERROR(written);
   co_return co_await call.ReplyText(writer.Answer());
 }
 

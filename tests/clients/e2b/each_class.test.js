@@ -3,18 +3,24 @@ import assert from 'node:assert/strict'
 import { test } from 'node:test'
 
 import { DEADLINE_MS, eventually } from '../support.js'
-import { bytes, create, output } from './fixtures.js'
+import { TEMPLATE, bytes, create, output } from './fixtures.js'
 
 test('commands, files, a terminal, a pause and a fork', async (t) => {
   const box = await create(t, { requestTimeoutMs: DEADLINE_MS })
   const events = []
   await box.files.watchDir('.', (event) => events.push(event.name), { timeoutMs: 0 })
-  await box.files.write('note', 'text', { metadata: { a: 'b' } })
+  await box.files.write('note', 'text')
   assert.equal(await output(box, 'whoami; pwd; cat note; sudo id -u'), 'user\n/home/user\ntext0\n')
   const info = await box.files.getInfo('note')
-  assert.deepEqual([info.owner, info.mode, info.metadata], ['user', 0o644, { a: 'b' }])
+  assert.deepEqual([info.owner, info.mode], ['user', 0o644])
+  const tagged = box.files.write('tagged', '', { metadata: { a: 'b' } })
+  if (TEMPLATE === 'gvisor') await assert.rejects(tagged, /metadata needs extended attributes/)
+  else assert.deepEqual((await tagged).metadata, { a: 'b' })
   await eventually(() => events.includes('note'), 'the watch')
   await box.files.write('/outside/note', 'text')
+  assert.deepEqual((await box.files.list('/outside')).map((each) => each.owner), ['user'])
+  await box.files.remove('/outside')
+  assert.equal(await box.files.exists('/outside'), false)
 
   let shown = ''
   const onData = (data) => (shown += Buffer.from(data))
