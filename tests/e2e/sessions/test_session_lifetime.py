@@ -183,3 +183,14 @@ def test_deleting_leaves_nothing(lone):
         session.delete()
         session.request("DELETE").assert_error(404, "not_found")
     daemon.assert_idle()
+
+
+@pytest.mark.runtimes("container")
+def test_cancelling_its_job_takes_only_the_processes(session):
+    session.write("file", b"kept")
+    Job(session.api, session.show()["job"]).cancel()
+    paused = session.await_state("paused")["paused"]
+    assert (paused["reason"], paused["processes_kept"]) == ("lost", False)
+    session.run("true").assert_refused("not its processes")
+    session.post("resume")
+    assert session.read("file") == b"kept"
