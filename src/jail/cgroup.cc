@@ -120,7 +120,12 @@ Result<uint64_t> Cgroup::PresentMemory() const {
 }
 
 Result<uint64_t> Cgroup::CachedMemory() const {
-  return Read(kMemory, "memory.stat", unified_ ? "\nfile " : "\ntotal_cache ");
+  ASSIGN_OR_RETURN(const uint64_t files,
+                   Read(kMemory, "memory.stat", unified_ ? "\nfile " : "\ntotal_cache "));
+  // The kernel counts shared memory as cache, and all of a gVisor guest's memory is that.
+  ASSIGN_OR_RETURN(const uint64_t shared,
+                   Read(kMemory, "memory.stat", unified_ ? "\nshmem " : "\ntotal_shmem "));
+  return files - std::min(shared, files);
 }
 
 Result<uint64_t> Cgroup::OomKills() const {

@@ -32,7 +32,11 @@ test('commands, files, a terminal, a pause and a fork', async (t) => {
   await terminal.wait()
   assert.match(shown, new RegExp(`${pid} 17 91`))
 
-  assert.ok((await box.getMetrics())[0].memUsed > 0)
+  const used = async () => (await box.getMetrics()).at(-1).memUsed
+  const before = await used()
+  // dd holds its block while nothing reads the pipe.
+  await box.commands.run('dd if=/dev/zero bs=100M | sleep 1000', { background: true, timeoutMs: 0 })
+  await eventually(async () => (await used()) > before + 50e6, 'the memory to be counted')
   const [fork] = await box.fork()
   t.after(() => fork.kill())
   assert.equal(await fork.files.read('note'), 'text')
