@@ -8,7 +8,8 @@ import { DEADLINE_MS } from './support.js'
 async function runner(t, template, options) {
   const sandbox = await CodeSandbox.create(template, options)
   t.after(() => sandbox.kill())
-  return (code) => sandbox.runCode(code, { timeoutMs: DEADLINE_MS })
+  // After a refusal the SDK leaves its request timer running, and Node would wait for it.
+  return (code) => sandbox.runCode(code, { timeoutMs: DEADLINE_MS, requestTimeoutMs: 0 })
 }
 
 const isPng = (result) => Buffer.from(result.png ?? '', 'base64').includes('PNG\r\n')

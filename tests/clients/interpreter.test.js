@@ -15,6 +15,9 @@ async function value(code, options) {
   return execution.text
 }
 
+// After a refusal the SDK leaves its request timer running, and Node would wait for it.
+const refused = (options, why) => assert.rejects(run('1', { requestTimeoutMs: 0, ...options }), why)
+
 async function newContext(t, options) {
   const context = await sandbox.createCodeContext(options)
   t.after(() => sandbox.removeCodeContext(context).catch(() => {}))
@@ -151,7 +154,7 @@ test('contexts have their own state and folder', async (t) => {
 
   const pid = await value('import os; os.getpid()', { context })
   await sandbox.removeCodeContext(context)
-  await assert.rejects(run('1', { context }), NotFoundError)
+  await refused({ context }, NotFoundError)
   await eventually(async () => !(await sandbox.files.exists(`/proc/${pid}`)), 'the kernel to go')
 })
 
@@ -173,10 +176,10 @@ test('a kernel that died between cells is reported by the next', async (t) => {
 })
 
 test('what cannot be done is refused by name', async (t) => {
-  await assert.rejects(run('1', { language: 'javascript' }), /400.*'javascript' is not supported/)
+  await refused({ language: 'javascript' }, /400.*'javascript' is not supported/)
   await assert.rejects(sandbox.createCodeContext({ language: 'r' }), /'r' is not supported/)
-  await assert.rejects(run('1', { envs: { 'A=B': '1' } }), /400.*A=B/)
-  await assert.rejects(run('1', { context: await newContext(t, { cwd: '/absent' }) }), /absent/)
+  await refused({ envs: { 'A=B': '1' } }, /400.*A=B/)
+  await refused({ context: await newContext(t, { cwd: '/absent' }) }, /absent/)
   assert.equal((await post('/execute', { code: '1' }, {})).status, 401)
   for (const body of [[], {}, { code: 1 }, { code: '', env_vars: { A: 1 } }]) {
     assert.equal((await post('/execute', body)).status, 400)
@@ -185,6 +188,22 @@ test('what cannot be done is refused by name', async (t) => {
   assert.equal(await value(`len("${'x'.repeat(3 << 20)}")`), String(3 << 20))
   while ((await sandbox.listCodeContexts()).length < 16) await newContext(t)
   await assert.rejects(sandbox.createCodeContext(), /at most 16/)
+})
+
+test('a pause interrupts the running cell, and only a reboot loses the state', async (t) => {
+  const box = await CodeSandbox.create()
+  t.after(() => box.kill())
+  await box.runCode('x = 1')
+  const { ended } = await begin(box, '/never')
+  await box.pause()
+  await assert.rejects(ended)
+  await box.connect()
+  assert.equal((await box.runCode('x')).text, '1')
+  await box.pause({ keepMemory: false })
+  await box.connect()
+  const fresh = await box.runCode('x')
+  assert.equal(fresh.error.name, 'NameError')
+  assert.match(fresh.logs.stderr.join(''), /kernel had died/)
 })
 
 test('a sandbox that is killed under a cell is reported as that', async () => {

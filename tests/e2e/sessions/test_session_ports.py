@@ -5,12 +5,13 @@ import hashlib
 import http.client
 import os
 import re
+import subprocess
 from pathlib import Path
 from urllib.parse import quote
 
 import pytest
 
-from support import MIB, eventually
+from support import DEADLINE, MIB, eventually
 from support.api import Api
 from support.sessions import Session
 
@@ -40,7 +41,7 @@ class Port:
     @contextlib.contextmanager
     def raw(self, text):
         with self.api.connect() as connection, connection.makefile("rb") as reader:
-            connection.settimeout(120)
+            connection.settimeout(DEADLINE)
             connection.sendall(text.format(self.path).encode())
             yield connection, reader
 
@@ -108,6 +109,20 @@ def test_bodies_stream_both_ways_at_once(port):
             assert reader.read(len(sent)) == sent
     with port.raw("POST {}/ HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\nx\r\n") as (_, reader):
         assert read_head(reader).startswith("HTTP/1.1 400 ")
+
+
+def test_bodies_stream_both_ways_at_once_over_tls(new_server, tmp_path):
+    cert, key, sent = (tmp_path / name for name in ("cert.pem", "key.pem", "sent"))
+    issue = ["openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=test"]
+    issue += ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", cert]
+    subprocess.run(issue, check=True, capture_output=True)
+    server = new_server({"server.tls_cert": str(cert), "server.tls_key": str(key)})
+    port = Port(Session.create(server.daemon))
+    sent.write_bytes(os.urandom(32 * MIB))
+    curl = ["curl", "-qsS", "--noproxy", "*", "--cacert", cert, "-T", sent]
+    curl += ["-H", f"Authorization: Bearer {server.tenant('local').token}"]
+    url = f"https://127.0.0.1:{server.port}{port.path}/mirror"
+    assert subprocess.check_output([*curl, url], timeout=DEADLINE) == sent.read_bytes()
 
 
 def test_large_bodies_do_not_gather_in_the_daemon(new_server):
