@@ -70,7 +70,7 @@ Result<std::vector<TenantFigures>> GatherTenants(const Call& call) {
   for (const TenantId& name : names) {
     const auto tally = tallies.find(name);
     const JobCounts counts = service.runner().jobs().CountsOf(name);
-    ASSIGN_OR_RETURN(const uint64_t stored, service.store().reader().StoredBytes(name));
+    ASSIGN_OR_RETURN(const uint64_t stored, service.tenants().StoredBytes(name));
     if (name != call.tenant && tally == tallies.end() && counts.request_bytes + stored == 0)
       continue;
     figures.push_back({fmt::format(R"(tenant="{}")", name.text), counts,

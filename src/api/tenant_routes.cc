@@ -18,7 +18,7 @@ Result<json::object> Describe(Service& service, const TenantId& name) {
   tenant["source"] = entry.in_file ? "file" : "api";
   tenant["policy"] = ToJson(*entry.policy);
   ASSIGN_OR_RETURN(tenant["usage"], UsageOf(service, name));
-  ASSIGN_OR_RETURN(tenant["stored_bytes"], service.store().reader().StoredBytes(name));
+  ASSIGN_OR_RETURN(tenant["stored_bytes"], service.tenants().StoredBytes(name));
   return tenant;
 }
 

@@ -91,6 +91,15 @@ TEST_F(SchedulerTest, EachResourceBoundsTheHost) {
   }
 }
 
+TEST_F(SchedulerTest, WhatHoldsNoCpuIsChargedForItsMemoryButIsNotRunning) {
+  Configure({Size(4, 4)}, {{{"a"}, {.max_running = 1}}});
+  scheduler_.Reserve({"paused"}, Job("a", Size(0, 3)), now_);
+  EXPECT_EQ(Submit(Job("a", Size(1, 1)), 2), "a1");
+  EXPECT_EQ(Submit(Job("b", Size(1, 1))), "");
+  EXPECT_EQ(End("paused"), "b1");
+  EXPECT_TRUE(Why("a2").starts_with("max_running: "));
+}
+
 TEST_F(SchedulerTest, EachCapHoldsBackOnlyItsTenant) {
   Configure({Slots(20)}, {{{"a"}, {.max_running = 2}},
                           {{"b"}, {.most = Size(2, 20)}},

@@ -107,6 +107,26 @@ TEST_F(ConversationTest, TakesOnlyTheAnswersThatItAskedFor) {
               conversation_.collected());
 }
 
+TEST_F(ConversationTest, IgnoresWhatCrossedAnAbandonment) {
+  conversation_.Start({.process = 2, .window = 10});
+  conversation_.Ask(wire::Abandon{2});
+  conversation_.Grant({2, 1}, 1);
+  EXPECT_EQ(Say(wire::Data{{2, 1}, "late"}) + Say(wire::Exited{.process = 2}), "");
+  EXPECT_EQ(Say(wire::Data{{1, 1}, "kept"}), "");
+  EXPECT_EQ(output_, "kept");
+  EXPECT_THAT(Say(wire::Data{{3, 1}, "x"}), HasSubstr("unknown process"));
+}
+
+TEST_F(ConversationTest, AProcessStartsOnceAndAHoldIsAnsweredOnce) {
+  EXPECT_THAT(Say(wire::Spawned{1, -1}), HasSubstr("without a pid"));
+  EXPECT_EQ(Say(wire::Spawned{1, 7}), "");
+  EXPECT_THAT(Say(wire::Spawned{1, 8}), HasSubstr("twice"));
+  EXPECT_EQ(conversation_.PidOf(1), 7);
+  conversation_.Ask(wire::Hold{true});
+  EXPECT_EQ(Say(wire::Held{}), "");
+  EXPECT_THAT(Say(wire::Held{}), HasSubstr("unasked"));
+}
+
 TEST(GreetingTest, NamesAnotherVersion) {
   Conversation conversation;
   std::string frame;

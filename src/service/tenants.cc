@@ -30,16 +30,20 @@ Result<Policy> Tenants::PolicyOf(const TenantId& tenant) const {
   return Fail(Code::kForbidden, "there is no tenant {}", Quoted(tenant.text));
 }
 
+Result<uint64_t> Tenants::StoredBytes(const TenantId& tenant) const {
+  ASSIGN_OR_RETURN(const uint64_t recorded, store_.reader().StoredBytes(tenant));
+  const auto claimed = claimed_.find(tenant);
+  return recorded + (claimed != claimed_.end() ? claimed->second : 0);
+}
+
 Result<> Tenants::CheckStorage(const TenantId& tenant, uint64_t wanted) const {
   ASSIGN_OR_RETURN(const Policy policy, PolicyOf(tenant));
   if (!policy->max_stored) return {};
-  ASSIGN_OR_RETURN(uint64_t stored, store_.reader().StoredBytes(tenant));
-  if (const auto claimed = claimed_.find(tenant); claimed != claimed_.end()) {
-    stored += claimed->second;
-  }
+  ASSIGN_OR_RETURN(const uint64_t stored, StoredBytes(tenant));
   if (stored + wanted <= *policy->max_stored) return {};
   return Fail(Code::kNoSpace,
-              "the tenant has stored {} of its max_stored of {}{}; erase jobs or inputs",
+              "the tenant has stored {} of its max_stored of {}{}; erase jobs or inputs, or delete "
+              "sessions or snapshots",
               FormatSize(stored), FormatSize(*policy->max_stored),
               wanted > 1 ? fmt::format(", and this is {} more", FormatSize(wanted)) : "");
 }

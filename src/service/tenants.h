@@ -34,6 +34,9 @@ class Tenants {
   // kForbidden if there is no such tenant, as for one that has been removed.
   Result<Policy> PolicyOf(const TenantId& tenant) const;
 
+  // With its snapshots and its sessions that have no sandbox.
+  Result<uint64_t> StoredBytes(const TenantId& tenant) const;
+
   // kNoSpace if the tenant is at its max_stored, or `wanted` more bytes would take it past.
   Result<> CheckStorage(const TenantId& tenant, uint64_t wanted = 1) const;
   Result<Claim> ClaimStorage(const TenantId& tenant, uint64_t bytes);

@@ -34,6 +34,7 @@ from support import MIB, RANDOM_LINE, eventually, host, read_tree, write_tree
 from support.cli import Runner
 from support.examples import run_example
 from support.rootless import NOBODY, user_daemon
+from support.sessions import Session
 
 # Before it, a tmpfs cannot hold an overlay's marks.
 BEFORE_LINUX_6_6 = [int(n) for n in re.findall(r"\d+", platform.release())[:2]] < [6, 6]
@@ -227,3 +228,16 @@ def test_what_is_shared_with_the_host_is_read_only(box, project):
     script = "for f in /input/file /dev/full /usr/bin file; do touch $f && echo $f; done"
     assert box.sh(script, input=project, image="host", user="root").text == "file\n"
     assert os.stat("/dev/full").st_mtime_ns == before
+
+
+def test_a_session_works_and_says_what_it_cannot_do(box):
+    session = Session.create(box.daemon, image="base", limits={"memory": "64m", "disk": "16m"})
+    session.write("file", b"kept")
+    assert session.sh("cat file; tty", terminal=True).startswith("kept/dev/pts/")
+    assert session.exec("setsid sleep 600 & wait", timeout="1s")["outcome"] == "timed_out"
+    eventually(lambda: "sleep" not in session.sh("cat /proc/[0-9]*/comm; true"), "the tree to go")
+    assert "runs as root" in session.exec("sudo true")["stderr"]
+    session.offer(user="root").assert_error(403, "forbidden", "without root")
+    session.request("POST", "/fork", {}).assert_error(403, "forbidden", "root")
+    session.request("POST", "/pause", {"keep_processes": False}).assert_error(403, "forbidden")
+    session.delete()

@@ -2,8 +2,11 @@
 
 import hashlib
 
+import pytest
+
 from support import MIB, eventually
 from support.egress import CURL, DIRECT, STATUS, verdicts
+from support.sessions import Session
 
 
 def test_only_allowed_hosts_and_services_are_reached(each_class, net):
@@ -96,3 +99,23 @@ def test_the_dependency_steps_permissions_end_with_it(each_class, net):
     assert [each.get("prepare") for each in done.result["egress"]] == [True] * 3 + [None] * 2
     assert b"add --prepare-allow other.test" in done.stderr
     assert b"the dependency step never gets services" in done.stderr
+
+
+def test_a_session_goes_through_the_same_gateway_after_each_kind_of_pause(each_class, net):
+    session = Session.create(each_class.daemon, **each_class.defaults, allow=["site.test"])
+    script = f"{STATUS} http://site.test/; {STATUS} http://other.test/"
+    assert session.sh(script) == "200 403 "
+    counted = {(each["host"], each["verdict"]) for each in session.show()["egress"]}
+    assert counted == {("site.test", "allowed"), ("other.test", "denied")}
+    for keep_processes in (True, False):
+        session.post("pause", keep_processes=keep_processes)
+        session.post("resume")
+        assert session.sh(script) == "200 403 "
+    session.delete()
+
+
+@pytest.mark.runtimes("container", "gvisor")
+def test_cargo_is_pointed_at_its_mirror(configured, runtime):
+    job = configured({"egress.mirrors.crates": "http://mirror.test:8081/index/"})
+    settings = job.sh("cat /.cargo/config.toml", allow="crates", runtime=runtime).text
+    assert "sparse+http://mirror.test:8081/index/" in settings

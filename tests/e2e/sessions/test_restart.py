@@ -51,7 +51,8 @@ def test_a_session_comes_back_with_its_files_and_no_processes(lone, how):
     assert copy.sh(show) == expected
     copy.delete()
     daemon.api.delete(f"/v1/snapshots/{snapshot}")
-    eventually(lambda: not list(daemon.state.glob("tenants/local/sessions/*")), "the disks to go")
+    names = [running.id, paused.id, copy.id, snapshot]
+    assert not any((daemon.state / "tenants/local/sessions" / name).exists() for name in names)
 
 
 def test_a_session_keeps_its_input_and_its_image(new_daemon, project, tmp_path, base_image):
