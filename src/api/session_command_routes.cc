@@ -148,7 +148,7 @@ Task<> CancelReadsAtEnd(CommandRef command, std::shared_ptr<http::Exchange*> sen
 
 Task<Result<>> Stdin(const Call& call) {
   CO_ASSIGN_OR_RETURN(const bool close, call.Flag("close"));
-  CO_ASSIGN_OR_RETURN(Found found, co_await FindCommand(call, Purpose::kUse));
+  CO_ASSIGN_OR_RETURN(const Found found, co_await FindCommand(call, Purpose::kUse));
   Command& command = *found.command;
   if (command.end()) co_return Fail(Code::kConflict, "the command has ended");
   if (!command.spec().open_stdin && !command.spec().terminal) {
@@ -160,14 +160,14 @@ Task<Result<>> Stdin(const Call& call) {
     command.changed().Notify();
   });
   Spawn(co_await asio::this_coro::executor, CancelReadsAtEnd(found.command, sender));
-  // A wait for room cannot be interrupted, and must not keep the session from going idle.
-  const HangupScope hangup(call, [&] { found.live.reset(); });
+  bool gone = false;
+  const HangupScope hangup(call, [&] { command.GiveUpInput(gone); });
   Result<> sent;
   while (sent) {
     const Result<std::string_view> piece =
         co_await call.exchange.ReadSome(http::Patience::kUnlimited);
     if (piece && piece->empty()) break;
-    sent = piece ? co_await command.SendInput(*piece) : Failure(piece.error());
+    sent = piece ? co_await command.SendInput(*piece, &gone) : Failure(piece.error());
   }
   if (sent && close) sent = command.CloseInput();
   // A command need not read all of its input.

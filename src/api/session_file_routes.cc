@@ -119,12 +119,12 @@ Task<Result<>> List(const Call& call) {
   CO_ASSIGN_OR_RETURN(const std::optional<uint64_t> depth, call.Number("depth", 1, kMaxDepth));
   CO_ASSIGN_OR_RETURN(const Place place, co_await FindPlace(call));
   CO_ASSIGN_OR_RETURN(
-      const std::vector<wire::FileInfo> entries,
+      const FileListing listing,
       co_await place.files.List(place.path, static_cast<uint32_t>(depth.value_or(1))));
   call.exchange.Begin(200, {{"Content-Type", "application/json"}});
   std::string text = R"({"entries":[)";
   const char* separator = "";
-  for (const wire::FileInfo& entry : entries) {
+  for (const wire::FileInfo& entry : listing.entries) {
     text.append(std::exchange(separator, ",")).append(JsonText(Describe(entry)));
     if (text.size() < kPieceBytes) continue;
     CO_RETURN_IF_ERROR(co_await call.exchange.Write(std::exchange(text, {})));

@@ -23,8 +23,6 @@ class OutputFolder {
   Result<> Write(const std::string& path, const Content& content, mode_t mode = 0666) const;
   // With its parents, by the same rules. One that is there already is no error.
   Result<> MakeFolder(const std::string& path) const;
-  // Whether anything has that name.
-  bool Has(const std::string& path) const { return top_.StatEntry(path).has_value(); }
 
  private:
   explicit OutputFolder(Dir top) : top_(std::move(top)) {}

@@ -1,8 +1,8 @@
-#include <strings.h>
 
 #include <charconv>
 
 #include "base/escape.h"
+#include "base/git_names.h"
 #include "cli/console.h"
 #include "cli/fields.h"
 #include "cli/output_files.h"
@@ -71,8 +71,8 @@ class Fetcher {
       const std::string to = target.empty() ? name : fmt::format("{}/{}", target, name);
       const std::string type = Text(entry, "type");
       // Git runs what its hooks and settings name, the next time that anyone uses it there.
-      if (strcasecmp(name.c_str(), ".git") == 0 && top_.Has(to)) {
-        Skip(from, "would change a repository that is there already");
+      if (GitRefuses(name)) {
+        Skip(from, "would make or change a repository; copy a `git bundle` instead");
       } else if (type == "folder") {
         RETURN_IF_ERROR(FetchFolder(from, to, depth + 1));
       } else if (type == "file") {

@@ -121,6 +121,13 @@ Result<> Scheduler::Enqueue(const JobId& job, const Bid& bid, Clock::time_point 
   return {};
 }
 
+void Scheduler::PutFirst(const JobId& job) {
+  const Entry& entry = jobs_.at(job.text);
+  Lane& lane = LaneOf(entry);
+  lane.jobs.splice(lane.jobs.begin(), lane.jobs, entry.place);
+  Rerank(*entry.tenant);
+}
+
 void Scheduler::Reserve(const JobId& job, const Bid& bid, Clock::time_point now) {
   Advance(now);
   Start(Add(job, bid), now);

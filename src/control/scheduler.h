@@ -46,6 +46,8 @@ class Scheduler {
   // Puts a job that the scheduler does not hold behind its tenant's others. Fails as CheckFits
   // does.
   Result<> Enqueue(const JobId& job, const Bid& bid, Clock::time_point now);
+  // Moves a waiting job ahead of its tenant's others, which may be waiting for what it holds.
+  void PutFirst(const JobId& job);
   // Reserves for the next job that may start, and returns it. Call it until it returns nothing,
   // after every other change.
   std::optional<JobId> AdmitNext(Clock::time_point now);

@@ -8,6 +8,7 @@
 #include <map>
 
 #include "base/dir.h"
+#include "base/ids.h"
 #include "base/text.h"
 #include "guest/accounts.h"
 #include "guest/folders.h"
@@ -81,7 +82,6 @@ Result<> CopyTree(const std::string& from, const std::string& to) {
     return {};
   }
   if (!S_ISREG(info.st_mode) && !S_ISLNK(info.st_mode)) return Refuse(EXDEV);
-  unlink(to.c_str());
   if (S_ISLNK(info.st_mode)) {
     std::array<char, PATH_MAX> target{};
     RETURN_IF_ERROR(Checked(readlink(from.c_str(), target.data(), target.size() - 1), ""));
@@ -103,7 +103,12 @@ Result<> Move(const std::string& from, const std::string& to) {
   RETURN_IF_ERROR(MakeParents(to));
   if (rename(from.c_str(), to.c_str()) != 0) {
     if (errno != EXDEV || to.starts_with(from + "/")) return Refuse(errno);
-    RETURN_IF_ERROR(CopyTree(from, to));
+    // Beside the target first, so that a failure costs neither file.
+    const std::string copy = Join(ParentOf(to), ".moving-" + RandomName());
+    Result<> moved = CopyTree(from, copy);
+    if (moved) moved = Checked(rename(copy.c_str(), to.c_str()), "");
+    std::ignore = RemoveTree(copy);
+    RETURN_IF_ERROR(moved);
     RETURN_IF_ERROR(Remove(from));
   }
   return Report(to);

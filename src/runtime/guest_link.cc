@@ -83,8 +83,9 @@ void GuestLink::Grant(wire::Channel channel, uint32_t bytes) {
   Flush();
 }
 
-Task<bool> GuestLink::SendInput(uint32_t process, std::string_view bytes) {
+Task<bool> GuestLink::SendInput(uint32_t process, std::string_view bytes, const bool* gone) {
   while (!bytes.empty()) {
+    if (gone != nullptr && *gone) co_return false;
     if (closed_ || ExitOf(process) != nullptr || conversation_.IsAbandoned(process))
       co_return false;
     const size_t sent = conversation_.SendInput(process, bytes);

@@ -35,8 +35,10 @@ class GuestLink : public std::enable_shared_from_this<GuestLink> {
   void SetUp(const wire::Setup& setup, Conversation::OnOutput on_output);
   void Start(const wire::Exec& exec);
   void Grant(wire::Channel channel, uint32_t bytes);
-  // Waits for room. False if the process or the link has ended first.
-  Task<bool> SendInput(uint32_t process, std::string_view bytes);
+  // Waits for room. False if the process or the link has ended first, or `gone` is set before a
+  // Nudge.
+  Task<bool> SendInput(uint32_t process, std::string_view bytes, const bool* gone = nullptr);
+  void Nudge() { changed_->Notify(); }
   void CloseInput(uint32_t process);
 
   // `on_room` is called when the link is no longer congested. Close drops both.

@@ -9,6 +9,17 @@
 #include "base/log.h"
 
 namespace bulkhead {
+namespace {
+
+// The wait does not count against the keeper.
+Task<Semaphore::Permit> TakeTurn(Semaphore& turns, Clock::time_point& deadline) {
+  const Clock::time_point since = Clock::now();
+  Semaphore::Permit turn = co_await turns.Acquire();
+  deadline += Clock::now() - since;
+  co_return turn;
+}
+
+}  // namespace
 
 Result<> KeeperLink::Open(const Executor& loop, Fd socket) {
   ASSIGN_OR_RETURN(socket_, AsyncFd::Watch(loop, std::move(socket)));
@@ -102,7 +113,7 @@ Task<Result<>> KeeperLink::Attach(wire::Attach job, Clock::time_point deadline) 
 }
 
 Task<Result<>> KeeperLink::Measure(Clock::time_point deadline) {
-  const Semaphore::Permit turn = co_await inspecting_.Acquire();
+  const Semaphore::Permit turn = co_await TakeTurn(inspecting_, deadline);
   measured_ = false;
   if (!stopping_) Send(wire::Measure{});
   co_return co_await Await(measured_, deadline, "measure");
@@ -110,7 +121,7 @@ Task<Result<>> KeeperLink::Measure(Clock::time_point deadline) {
 
 Task<Result<wire::Packet<wire::Gauges>>> KeeperLink::Inspect(wire::KeeperRequest request,
                                                              Clock::time_point deadline) {
-  const Semaphore::Permit turn = co_await inspecting_.Acquire();
+  const Semaphore::Permit turn = co_await TakeTurn(inspecting_, deadline);
   inspected_ = false;
   if (!stopping_) Send(request);
   const Result<> answered = co_await Await(inspected_, deadline, "look into");

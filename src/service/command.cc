@@ -3,13 +3,15 @@
 #include <algorithm>
 #include <csignal>
 
+#include "base/rollback.h"
+
 namespace bulkhead {
 namespace {
 
-// Outputs that take turns byte by byte cost far more than their bytes.
-constexpr size_t kMaxChunksKept = 1024;
 constexpr uint64_t kMaxTailBytes = 256 * kKiB;
 constexpr int kLastSignal = 64;
+
+uint64_t TailRoom(uint64_t max_log) { return std::min(max_log / 2, kMaxTailBytes); }
 
 }  // namespace
 
@@ -28,12 +30,25 @@ Task<Result<>> Command::AwaitStart() {
   co_return Failure(end_->error.value_or(Error{Code::kUnavailable, "the command never started"}));
 }
 
-Task<Result<>> Command::SendInput(std::string_view bytes) {
-  const Semaphore::Permit turn = co_await typing_.Acquire();
+Task<Result<>> Command::SendInput(std::string_view bytes, const bool* gone) {
+  const auto has_gone = [&] { return gone != nullptr && *gone; };
+  while (typing_ && !has_gone()) co_await typed_.Wait();
+  if (has_gone()) co_return Fail(Code::kUnavailable, "the client has gone");
+  typing_ = true;
+  const Rollback pass_on([&] {
+    typing_ = false;
+    typed_.Notify();
+  });
   if (!input_open_) co_return Fail(Code::kConflict, "the command's standard input is not open");
   const std::shared_ptr<GuestLink> link = link_;
-  if (link && co_await link->SendInput(id_, bytes)) co_return Result<>();
+  if (link && co_await link->SendInput(id_, bytes, gone)) co_return Result<>();
   co_return Fail(Code::kConflict, "the command has ended");
+}
+
+void Command::GiveUpInput(bool& gone) {
+  gone = true;
+  typed_.Notify();
+  if (link_) link_->Nudge();
 }
 
 Result<> Command::CloseInput() {
@@ -69,58 +84,60 @@ Result<> Command::Resize(TerminalSize size) {
 
 void Command::Take(const wire::Data& data) {
   const uint8_t stream = data.channel.fd;
-  std::string_view bytes = data.bytes;
+  const std::string_view bytes = data.bytes;
   (stream == 1 ? totals_.stdout_bytes : totals_.stderr_bytes) += bytes.size();
   untaken_.at(stream) += static_cast<uint32_t>(bytes.size());
 
-  const uint64_t tail_room = std::min(max_log_ / 2, kMaxTailBytes);
-  const std::string_view head = bytes.substr(0, max_log_ - tail_room - kept_to_);
-  Append(stream, head);
-  bytes.remove_prefix(head.size());
-  if (!bytes.empty()) {
-    if (tail_.empty() || tail_.back().stream != stream ||
-        tail_.back().bytes.size() >= wire::kMaxChunkBytes)
-      tail_.push_back({stream});
-    tail_.back().bytes += bytes;
-    tail_bytes_ += bytes.size();
-  }
-  while (tail_bytes_ > tail_room || tail_.size() > kMaxChunksKept) {
-    std::string& oldest = tail_.front().bytes;
-    const size_t count = tail_.size() > kMaxChunksKept
-                             ? oldest.size()
-                             : std::min<size_t>(oldest.size(), tail_bytes_ - tail_room);
-    oldest.erase(0, count);
-    tail_bytes_ -= count;
-    totals_.dropped_bytes += count;
-    if (oldest.empty()) tail_.pop_front();
-  }
+  const std::string_view head = bytes.substr(0, max_log_ - TailRoom(max_log_) - kept_to());
+  kept_.Append(stream, head);
+  tail_.Append(stream, bytes.substr(head.size()));
+  if (tail_.bytes.size() > TailRoom(max_log_) + kReplayBytes) TrimTail();
   Trim();
   changed_.Notify();
 }
 
-void Command::Append(uint8_t stream, std::string_view bytes) {
-  if (bytes.empty()) return;
-  if (kept_.empty() || kept_.back().second.stream != stream ||
-      kept_.back().second.bytes.size() + bytes.size() > kReplayBytes / 4)
-    kept_.emplace_back(kept_to_, OutputChunk{stream});
-  kept_.back().second.bytes += bytes;
-  kept_to_ += bytes.size();
+void Command::Mixed::Append(uint8_t stream, std::string_view more) {
+  bytes += more;
+  streams.append(more.size(), static_cast<char>(stream));
+}
+
+void Command::Mixed::DropFirst(size_t count) {
+  bytes.erase(0, count);
+  streams.erase(0, count);
+}
+
+void Command::TrimTail() {
+  const size_t excess =
+      tail_.bytes.size() - std::min<size_t>(tail_.bytes.size(), TailRoom(max_log_));
+  tail_.DropFirst(excess);
+  totals_.dropped_bytes += excess;
 }
 
 void Command::Trim() {
-  const uint64_t slowest = cursors_.empty() ? kept_to_ : std::ranges::min(cursors_);
-  while (kept_.size() > 1 && kept_[1].first <= slowest &&
-         (kept_to_ - kept_[1].first >= kReplayBytes || kept_.size() > kMaxChunksKept)) {
-    kept_.pop_front();
+  const uint64_t slowest = cursors_.empty() ? kept_to() : std::ranges::min(cursors_);
+  const uint64_t wanted_from =
+      std::min(slowest, kept_to() - std::min<uint64_t>(kept_.bytes.size(), kReplayBytes));
+  // In large steps, since each moves all that is left.
+  const bool is_final = end_ && cursors_.empty();
+  if (wanted_from - kept_from_ >= kReplayBytes || is_final) {
+    kept_.DropFirst(wanted_from - kept_from_);
+    kept_from_ = wanted_from;
   }
-  if (slowest < kept_to_ || !taken_) return;
+  if (is_final) {
+    kept_.bytes.shrink_to_fit();
+    kept_.streams.shrink_to_fit();
+  }
+  if (slowest < kept_to() || !taken_) return;
   for (const uint8_t stream : {1, 2}) {
     if (untaken_.at(stream) > 0) taken_({id_, stream}, std::exchange(untaken_.at(stream), 0));
   }
 }
 
 void Command::Finish(CommandEnd end) {
-  for (const OutputChunk& chunk : std::exchange(tail_, {})) Append(chunk.stream, chunk.bytes);
+  TrimTail();
+  const Mixed tail = std::exchange(tail_, {});
+  kept_.bytes += tail.bytes;
+  kept_.streams += tail.streams;
   end_ = std::move(end);
   link_.reset();
   taken_ = nullptr;
@@ -130,9 +147,9 @@ void Command::Finish(CommandEnd end) {
 
 OutputReader::OutputReader(std::shared_ptr<Command> command, From from)
     : command_(std::move(command)) {
-  const bool replays = from == From::kEarliestKept && !command_->kept_.empty();
-  cursor_ = command_->cursors_.insert(command_->cursors_.end(),
-                                      replays ? command_->kept_.front().first : command_->kept_to_);
+  cursor_ = command_->cursors_.insert(command_->cursors_.end(), from == From::kEarliestKept
+                                                                    ? command_->kept_from_
+                                                                    : command_->kept_to());
 }
 
 OutputReader::~OutputReader() {
@@ -143,19 +160,21 @@ OutputReader::~OutputReader() {
 Task<std::optional<OutputChunk>> OutputReader::Next(Clock::time_point deadline) {
   Command& command = *command_;
   uint64_t& cursor = *cursor_;
-  while (!interrupted_ && cursor == command.kept_to_ && !command.end_) {
+  while (!interrupted_ && cursor == command.kept_to() && !command.end_) {
     if (!co_await command.changed_.Wait(deadline)) break;
   }
-  if (interrupted_ || cursor == command.kept_to_) co_return std::nullopt;
-  const auto& [offset, kept] = *std::prev(std::ranges::upper_bound(
-      command.kept_, cursor, {}, &std::pair<uint64_t, OutputChunk>::first));
-  OutputChunk chunk{kept.stream, kept.bytes.substr(cursor - offset)};
+  if (interrupted_ || cursor == command.kept_to()) co_return std::nullopt;
+  const size_t start = cursor - command.kept_from_;
+  const std::string_view streams =
+      std::string_view(command.kept_.streams).substr(start, wire::kMaxChunkBytes);
+  const size_t size = std::min(streams.find(streams[0] == 1 ? '\2' : '\1'), streams.size());
+  OutputChunk chunk{static_cast<uint8_t>(streams[0]), command.kept_.bytes.substr(start, size)};
   cursor += chunk.bytes.size();
   command.Trim();
   co_return chunk;
 }
 
-bool OutputReader::done() const { return command_->end_ && *cursor_ == command_->kept_to_; }
+bool OutputReader::done() const { return command_->end_ && *cursor_ == command_->kept_to(); }
 
 void OutputReader::Interrupt() {
   interrupted_ = true;

@@ -1,7 +1,6 @@
 // One command of a session, and the clients that read its output.
 #pragma once
 
-#include <deque>
 #include <list>
 #include <memory>
 #include <optional>
@@ -41,6 +40,7 @@ class Command {
   uint32_t id() const { return id_; }
   // Inside the sandbox. 0 until it has started.
   int32_t pid() const { return pid_; }
+  // Without the words and variables that go past 32 KiB.
   const CommandSpec& spec() const { return spec_; }
   // Set once it has ended and all its output has arrived.
   const std::optional<CommandEnd>& end() const { return end_; }
@@ -52,7 +52,9 @@ class Command {
   // Waits until its program runs. Fails with the reason if it never does.
   Task<Result<>> AwaitStart();
   // Waits for room. Calls take turns. kConflict if its input is closed or it has ended.
-  Task<Result<>> SendInput(std::string_view bytes);
+  Task<Result<>> SendInput(std::string_view bytes, const bool* gone = nullptr);
+  // Sets a sender's `gone`, which ends its wait.
+  void GiveUpInput(bool& gone);
   Result<> CloseInput();
   // SIGKILL reaches all its descendants, and any other signal its process group. These two are
   // kNotFound once it has ended.
@@ -65,7 +67,7 @@ class Command {
 
   void Take(const wire::Data& data);
   void Finish(CommandEnd end);
-  void Append(uint8_t stream, std::string_view bytes);
+  void TrimTail();
   void Trim();
   Result<> CheckReachable() const;
 
@@ -78,16 +80,27 @@ class Command {
   std::optional<CommandEnd> end_;
   LogTotals totals_;
   Signal changed_;
-  Semaphore typing_{1};
+  bool typing_ = false;
+  Signal typed_;
   bool input_open_;
 
-  // The output as readers see it is one run of bytes, and each chunk has its offset in it.
-  std::deque<std::pair<uint64_t, OutputChunk>> kept_;
-  uint64_t kept_to_ = 0;
+  // Both outputs in the order of their arrival. Its size does not depend on how they take turns.
+  struct Mixed {
+    void Append(uint8_t stream, std::string_view more);
+    void DropFirst(size_t count);
+
+    std::string bytes;
+    std::string streams;  // That of each byte.
+  };
+
+  uint64_t kept_to() const { return kept_from_ + kept_.bytes.size(); }
+
+  // Readers see one run of bytes, of which these begin at the offset `kept_from_`.
+  Mixed kept_;
+  uint64_t kept_from_ = 0;
   std::list<uint64_t> cursors_;
   std::array<uint32_t, 3> untaken_{};
-  std::deque<OutputChunk> tail_;  // Past max_log.
-  size_t tail_bytes_ = 0;
+  Mixed tail_;  // Past max_log.
 
   // Kept by LiveSession.
   Clock::time_point started_at_ = Clock::now();

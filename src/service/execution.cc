@@ -24,7 +24,8 @@ Task<Verdict> Execution::Run() {
 Task<Verdict> Execution::RunStages() {
   const JobSpec& spec = job_.spec;
   // Or a queue of jobs could go on storing logs past the tenant's limit.
-  if (const Result<> room = site_.tenants.CheckStorage(job_.result.tenant); !room) {
+  if (const Result<> room = site_.tenants.CheckStorage(job_.result.tenant);
+      !room && !job_.resident) {
     co_return Verdict{Outcome::kError, room.error()};
   }
   if (const Result<> staged = co_await StageInput(); !staged) {

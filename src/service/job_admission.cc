@@ -160,6 +160,7 @@ Task<Result<>> JobRunner::Unpark(std::shared_ptr<Job> job, Clock::time_point dea
   CO_RETURN_IF_ERROR(scheduler_.CheckFits(bid));
   bid.demand = bid.demand - job->held;
   CO_RETURN_IF_ERROR(scheduler_.Enqueue(job->result.id, bid, Clock::now()));
+  scheduler_.PutFirst(job->result.id);
   AdmitWaiting();
   co_await job->changed.Until([&] { return !job->parked || !is_running(); }, deadline);
   if (!job->parked) co_return Result<>();

@@ -97,10 +97,10 @@ void JobRunner::Release(const std::shared_ptr<Job>& job, const std::string& acto
   Apply(job, Lifecycle::Released{});
 }
 
-size_t JobRunner::CancelRunning(std::string_view reason) {
+size_t JobRunner::CancelRunning(std::string_view reason, bool sessions_too) {
   size_t count = 0;
   for (const std::shared_ptr<Job>& job : jobs_.All()) {
-    if (job->lifecycle.state() != JobState::kRunning) continue;
+    if (job->lifecycle.state() != JobState::kRunning || (job->resident && !sessions_too)) continue;
     Cancel(job, kDaemonActor, reason);
     ++count;
   }
@@ -112,13 +112,18 @@ Task<size_t> JobRunner::Drain(Clock::time_point deadline) {
   changed_.Notify();
   const auto over = [&] { return !draining_ || jobs_.counts().running == 0; };
   if (co_await changed_.Until(over, deadline)) co_return 0;
-  const size_t cancelled = CancelRunning("it was still running at the end of a drain");
+  constexpr std::string_view kReason = "it was still running at the end of a drain";
+  size_t cancelled = CancelRunning(kReason, /*sessions_too=*/false);
+  drain_is_overdue_ = true;
+  changed_.Notify();
+  if (!co_await changed_.Until(over, Clock::now() + site_.config.stop_timeout))
+    cancelled += CancelRunning(kReason);
   co_await changed_.Until(over);
   co_return cancelled;
 }
 
 void JobRunner::Undrain() {
-  draining_ = false;
+  draining_ = drain_is_overdue_ = false;
   changed_.Notify();
   AdmitWaiting();
 }

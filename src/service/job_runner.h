@@ -55,6 +55,8 @@ class JobRunner {
   Task<size_t> Drain(Clock::time_point deadline);
   void Undrain();
   bool draining() const { return draining_; }
+  // Sessions have a moment to leave with their files before their jobs are cancelled.
+  bool drain_is_overdue() const { return draining_ && drain_is_overdue_; }
   // Cancels what runs and starts nothing more, for good. Returns when each such job has settled.
   Task<> Close();
 
@@ -81,7 +83,7 @@ class JobRunner {
   void BeginGeneration(Job& job);
   void Start(const std::shared_ptr<Job>& job);
   void Announce(Job& job);
-  size_t CancelRunning(std::string_view reason);
+  size_t CancelRunning(std::string_view reason, bool sessions_too = true);
 
   Task<> Execute(std::shared_ptr<Job> job);
   Task<> ConfirmStop(std::shared_ptr<Job> job);
@@ -105,6 +107,7 @@ class JobRunner {
   bool holding_ = true;   // Until Resume, and while the queue is being changed as a whole.
   bool short_of_disk_ = false;
   bool draining_ = false;
+  bool drain_is_overdue_ = false;
   bool closing_ = false;
   Signal queue_needs_tending_;
   Signal changed_;

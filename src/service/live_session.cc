@@ -27,6 +27,26 @@ bool IsSaneText(const std::string& text) {
   return !text.empty() && text.size() <= 1024 && !text.contains('\0');
 }
 
+// The daemon keeps hundreds for each session, only to show them.
+void Abridge(CommandSpec& spec) {
+  constexpr size_t kOverhead = 64;  // Of each word or variable.
+  size_t room = 32 * kKiB;
+  const auto fits = [&](size_t bytes) {
+    const bool fitted = bytes + kOverhead <= room;
+    if (fitted) room -= bytes + kOverhead;
+    return fitted;
+  };
+  std::vector<std::string> words;
+  for (const std::string& word : spec.command) {
+    const bool whole = fits(word.size());
+    words.push_back(whole ? word : word.substr(0, 4 * kKiB));
+    if (!whole) break;
+  }
+  spec.command = std::move(words);
+  std::erase_if(spec.env,
+                [&](const auto& pair) { return !fits(pair.first.size() + pair.second.size()); });
+}
+
 }  // namespace
 
 LiveSession::LiveSession(Site site, const std::shared_ptr<Job>& job, uint32_t first_id)
@@ -104,8 +124,9 @@ void LiveSession::SetPaused(bool paused) {
 
 Clock::time_point LiveSession::Review() {
   GuestLink& link = *sandbox_->guest();
-  GrantIfDue();
+  // In this order, so that credit is either granted now or waited for.
   const Clock::time_point now = Clock::now();
+  GrantIfDue();
   Clock::time_point next = due_ > now ? due_ : kNoDeadline;
   for (auto place = running_.begin(); place != running_.end();) {
     const std::shared_ptr<Command> command = (place++)->second;
@@ -292,8 +313,8 @@ Task<Result<std::shared_ptr<Command>>> LiveSession::Start(CommandSpec spec) {
 Result<std::shared_ptr<Command>> LiveSession::StartErrand(const Account& account,
                                                           wire::Errand errand) {
   using Kind = wire::Errand::Kind;
-RETURN_IF_ERROR(CheckRoom());
-errand.passes_modes = errand.passes_modes && !HasOneId() && may_be_root_ && CheckAccount({});
+  RETURN_IF_ERROR(CheckRoom());
+  errand.passes_modes = errand.passes_modes && !HasOneId() && may_be_root_ && CheckAccount({});
   const bool streams =
       errand.kind == Kind::kRead || errand.kind == Kind::kWrite || errand.kind == Kind::kWatch;
   CommandSpec spec{.command = {"bulkhead-guest"},
@@ -308,6 +329,7 @@ errand.passes_modes = errand.passes_modes && !HasOneId() && may_be_root_ && Chec
 std::shared_ptr<Command> LiveSession::Launch(wire::Exec exec, const Account& account,
                                              CommandSpec spec) {
   const uint32_t id = next_id_++;
+  Abridge(spec);
   const std::chrono::milliseconds timeout =
       std::min(spec.timeout.value_or(limits_.timeout), kLongestTimeout);
   const uint64_t max_log = spec.endless || spec.terminal ? UINT64_MAX : limits_.max_log;

@@ -1,6 +1,7 @@
 // A session's time in one sandbox: its commands and the connections into it.
 #pragma once
 
+#include <deque>
 #include <map>
 #include <memory>
 #include <vector>
@@ -41,6 +42,9 @@ class LiveSession : public Resident, public std::enable_shared_from_this<LiveSes
   std::string Locate(const Account& account, const std::string& path) const;
   // For SessionFiles.
   Result<std::shared_ptr<Command>> StartErrand(const Account& account, wire::Errand errand);
+  Result<Tenants::Claim> ClaimBuffer(uint64_t bytes) const {
+    return site_.tenants.ClaimBuffer(tenant_, bytes);
+  }
 
   // The rest is for Sessions.
   Task<Verdict> Occupy(std::shared_ptr<Sandbox> sandbox, JobNetwork& network) override;

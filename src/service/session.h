@@ -50,6 +50,7 @@ struct Session {
   std::shared_ptr<OwnedFolder> layer;
   Tenants::Claim stored;  // Its disk, while no job's reservation covers it.
   uint64_t stored_bytes = 0;
+  size_t record_bytes = 0;  // About what the daemon holds of it in memory.
 
   Result<> waking;  // Of its latest start.
   Semaphore changing{1};

@@ -43,6 +43,13 @@ Result<> Amend(SessionSpec& spec, const json::value& changes) {
 
 }  // namespace
 
+Task<Semaphore::Permit> Sessions::AwaitTurnToCopy(const TenantId& tenant) {
+  constexpr size_t kAtOnce = 2;
+  std::unique_ptr<Semaphore>& turns = copying_[tenant];
+  if (!turns) turns = std::make_unique<Semaphore>(kAtOnce);
+  return turns->Acquire();
+}
+
 Task<Result<>> Sessions::CopyDisk(Ref source, Ref copy, bool is_frozen) {
   const Dir& state = site_.storage.state();
   const std::string path = DiskPath(source->tenant, source->id.text);
@@ -72,6 +79,7 @@ Task<Result<>> Sessions::CopyDisk(Ref source, Ref copy, bool is_frozen) {
 Task<Result<Sessions::Ref>> Sessions::Copy(Ref source, Ref copy, std::string actor) {
   if (HasOneId())
     co_return Fail(Code::kForbidden, "snapshots and forks need a daemon that runs as root");
+  const Semaphore::Permit copying = co_await AwaitTurnToCopy(copy->tenant);
   CO_RETURN_IF_ERROR(CheckCount(copy->tenant));
   CO_ASSIGN_OR_RETURN(const Semaphore::Permit turn, co_await TakeTurn(source));
   copy->rootfs = source->rootfs;
@@ -125,7 +133,15 @@ Task<Result<Sessions::Ref>> Sessions::Fork(Ref source, SessionRequest request) {
 
 Task<Result<>> Sessions::Examine(Ref session, wire::Collect wanted, std::string actor,
                                  Examination work) {
+  const Semaphore::Permit copying = co_await AwaitTurnToCopy(session->tenant);
   CO_ASSIGN_OR_RETURN(const Semaphore::Permit turn, co_await TakeTurn(session));
+  // A guest has to run to hand its files over, and may only with a reservation.
+  if (session->state == SessionState::kPaused &&
+      session->spec.job.runtime == RuntimeClass::kMicrovm) {
+    if (session->pause_reason != PauseReason::kIdle)
+      co_return Fail(Code::kConflict, "{}; resume it", DescribePause(*session));
+    CO_RETURN_IF_ERROR(co_await Wake(session, actor));
+  }
   const std::shared_ptr<LiveSession> live = session->live;
   const std::shared_ptr<Sandbox> sandbox = live ? live->sandbox() : nullptr;
   if (!sandbox) co_return Fail(Code::kConflict, "{}; resume it", DescribePause(*session));

@@ -51,6 +51,11 @@ FileTask::FileTask(std::shared_ptr<Command> command, std::string action)
 
 FileTask::~FileTask() { std::ignore = command_->SendSignal(SIGKILL); }
 
+void FileTask::Interrupt() {
+  reader_.Interrupt();
+  command_->GiveUpInput(gone_);
+}
+
 // Once the reader has given nothing.
 Result<> FileTask::CheckEnd() const {
   if (reader_.interrupted()) return Fail(Code::kCancelled, "{}: it was interrupted", action_);
@@ -119,7 +124,7 @@ Task<Result<std::optional<wire::FileEvent>>> FileTask::NextEvent(Clock::time_poi
 }
 
 Task<Result<>> FileTask::Send(std::string_view bytes) {
-  if (co_await command_->SendInput(bytes)) co_return Result<>();
+  if (co_await command_->SendInput(bytes, &gone_)) co_return Result<>();
   CO_RETURN_IF_ERROR(co_await NextFrame(kNoDeadline));
   co_return Garbled();
 }
@@ -139,7 +144,7 @@ Task<Result<SessionFiles::Running>> SessionFiles::Begin(Errand errand, const cha
   CO_RETURN_IF_ERROR(CheckPath(user_));
   CO_ASSIGN_OR_RETURN(const Account account, co_await live_->Identify(user_));
   errand.passes_modes = passes_modes_;
-errand.path = live_->Locate(account, errand.path);
+  errand.path = live_->Locate(account, errand.path);
   errand.target = live_->Locate(account, errand.target);
   std::string action = fmt::format("cannot {} {}", verb, Quoted(errand.path));
   CO_ASSIGN_OR_RETURN(std::shared_ptr<Command> command,
@@ -164,20 +169,23 @@ Task<Result<wire::FileInfo>> SessionFiles::Move(std::string path, std::string ta
   return Describe({Errand::kMove, std::move(path), std::move(target)}, "move");
 }
 
-Task<Result<std::vector<wire::FileInfo>>> SessionFiles::List(std::string path,
-                                                             uint32_t depth) const {
+Task<Result<FileListing>> SessionFiles::List(std::string path, uint32_t depth) const {
   CO_ASSIGN_OR_RETURN(
       const Running task,
       co_await Begin({.kind = Errand::kList, .path = std::move(path), .depth = depth}, "list"));
-  std::vector<wire::FileInfo> entries;
+  FileListing listing;
+  std::vector<wire::FileInfo>& entries = listing.entries;
   for (size_t bytes = 0; entries.size() <= kMaxListed && bytes <= kMaxListedBytes;) {
     CO_ASSIGN_OR_RETURN(const std::optional<std::string> frame,
                         co_await task->NextFrame(kNoDeadline));
-    if (!frame) co_return entries;
+    if (!frame) co_return listing;
     Result<wire::FileInfo> entry = wire::Decode<wire::FileInfo>(*frame);
     if (!entry) co_return Garbled();
     bytes += frame->size() + entry->attributes.size() * sizeof(wire::Attribute);
     entries.push_back(std::move(*entry));
+    if (bytes + entries.capacity() * sizeof(wire::FileInfo) < (listing.memory.size() + 1) * kMiB)
+      continue;
+    CO_ASSIGN_OR_RETURN(listing.memory.emplace_back(), live_->ClaimBuffer(kMiB));
   }
   co_return Fail(Code::kTooLarge, "{}: it has over {} entries, or {} of names; list less deeply",
                  task->action_, kMaxListed, FormatSize(kMaxListedBytes));

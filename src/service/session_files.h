@@ -26,7 +26,7 @@ class FileTask {
   Task<Result<>> Send(std::string_view bytes);
   Task<Result<wire::FileInfo>> Finish();
   // Makes a wait, and every later one, fail with kCancelled.
-  void Interrupt() { reader_.Interrupt(); }
+  void Interrupt();
 
   // Of Read.
   const wire::FileInfo& info() const { return info_; }
@@ -47,6 +47,12 @@ class FileTask {
   OutputReader reader_;
   std::string inbox_;
   wire::FileInfo info_;
+  bool gone_ = false;
+};
+
+struct FileListing {
+  std::vector<wire::FileInfo> entries;
+  std::vector<Tenants::Claim> memory;
 };
 
 // Paths are as CommandSpec::workdir takes them. Errors have the errno, and the code kNotFound,
@@ -61,10 +67,10 @@ class SessionFiles {
   SessionFiles(std::shared_ptr<LiveSession> live, std::string user, bool passes_modes = false)
       : live_(std::move(live)), user_(std::move(user)), passes_modes_(passes_modes) {}
 
-// Of the entry itself, even if it is a symlink.
+  // Of the entry itself, even if it is a symlink.
   Task<Result<wire::FileInfo>> Stat(std::string path) const;
   // Depth-first by name. It follows no symlink but `path`.
-  Task<Result<std::vector<wire::FileInfo>>> List(std::string path, uint32_t depth) const;
+  Task<Result<FileListing>> List(std::string path, uint32_t depth) const;
   Task<Result<wire::FileInfo>> MakeFolder(std::string path) const;
   Task<Result<wire::FileInfo>> Move(std::string path, std::string target) const;
   Task<Result<>> Remove(std::string path) const;
@@ -81,7 +87,7 @@ class SessionFiles {
 
   std::shared_ptr<LiveSession> live_;
   std::string user_;
-bool passes_modes_;
+  bool passes_modes_;
 };
 
 }  // namespace bulkhead

@@ -18,6 +18,8 @@ using namespace std::chrono_literals;
 // For a session that has no queue_timeout. Its other requests wait behind a resume.
 constexpr std::chrono::milliseconds kResumePatience = 1min;
 constexpr size_t kQuotedOutputBytes = 1000;
+// What a sandbox holds outside its workload's cgroup: its keeper, its agent and the kernel's part.
+constexpr uint64_t kKeptMemory = 2 * kMiB;
 
 // What the session's next sandbox is asked for.
 JobSpec CarrierOf(const Session& session) {
@@ -68,6 +70,7 @@ Task<Result<>> RunStep(std::shared_ptr<LiveSession> live, std::string step) {
 // Returns once the job is accepted and both records are durable.
 Task<Result<>> Sessions::Boot(Ref session, std::string actor) {
   if (closing_) co_return Fail(Code::kUnavailable, "the daemon is shutting down");
+  CO_RETURN_IF_ERROR(CheckFrozen(session->tenant));
   const std::shared_ptr<Job> job = MakeJob(session->tenant, {RandomName()}, CarrierOf(*session));
   if (job->runtime() == RuntimeClass::kMicrovm && job->spec.image == kHostImageName) {
     co_return Fail(Code::kInvalid,
@@ -216,7 +219,7 @@ Task<Result<>> Sessions::PauseFor(Ref session, PauseReason reason, bool keep_pro
       live->SetPaused(false);
       co_return Within("cannot pause the session", frozen.error());
     }
-    if (frozen && keep_processes) runner_.Park(*job, frozen->memory_bytes);
+    if (frozen && keep_processes) runner_.Park(*job, frozen->memory_bytes + kKeptMemory);
   }
   if (session->state == SessionState::kEnded || (keep_processes && (!live || !live->open()))) {
     co_return Fail(Code::kConflict, "the session's sandbox has stopped");
@@ -254,6 +257,20 @@ Result<> Sessions::Conform(Session& session) const {
     });
   }
   return CheckPolicy(*policy, CarrierOf(session), site_.config.egress);
+}
+
+// Conform, with effect on the sandbox of a running session.
+Result<> Sessions::Revise(Session& session) const {
+  if (session.state != SessionState::kRunning) return {};
+  const size_t warnings = session.warnings.size();
+  const Result<> conforms = Conform(session);
+  if (session.warnings.size() != warnings) ApplyNetwork(session);
+  RETURN_IF_ERROR(conforms);
+  ASSIGN_OR_RETURN(const Policy policy, site_.tenants.PolicyOf(session.tenant));
+  if (policy->allow_root || !session.live->may_be_root()) return {};
+  return Fail(
+      Code::kForbidden,
+      "the tenant has lost allow_root; pause and resume the session, which ends its processes");
 }
 
 void Sessions::ApplyNetwork(const Session& session) const {

@@ -17,6 +17,10 @@ using namespace std::chrono_literals;
 constexpr Sessions::Span kLongestLifetime = std::chrono::years(10);
 // After a pause or a deletion of the daemon's own has failed.
 constexpr auto kRetryPause = 30s;
+constexpr size_t kMaxRecordBytes = 64 * kMiB;
+constexpr size_t kMaxFrozen = 500;
+constexpr size_t kCrowdOfFrozen = 2500;
+constexpr size_t kMaxFrozenInCrowd = 4;
 
 Failure Gone(const SessionId& id, bool is_snapshot = false) {
   return Fail(Code::kNotFound, "there is no {} {}", is_snapshot ? "snapshot" : "session",
@@ -60,9 +64,10 @@ Task<Result<>> Sessions::Recover() {
 
 Task<> Sessions::WatchForDrain() {
   while (!closing_) {
-    co_await runner_.changed().Until([&] { return runner_.draining(); });
+    const auto stage = [&] { return std::pair(runner_.draining(), runner_.drain_is_overdue()); };
+    const auto before = stage();
+    co_await runner_.changed().Until([&] { return stage() != before; });
     for (const auto& [id, session] : all_) session->changed->Notify();
-    co_await runner_.changed().Until([&] { return !runner_.draining(); });
   }
 }
 
@@ -79,8 +84,30 @@ Task<> Sessions::Close() {
 
 Result<> Sessions::CheckCount(const TenantId& tenant) const {
   const auto own = by_tenant_.find(tenant);
-  if (own == by_tenant_.end() || own->second.size() < kMaxPerTenant) return {};
-  return Fail(Code::kBusy, "the tenant has {} sessions and snapshots; delete some", kMaxPerTenant);
+  if (own == by_tenant_.end()) return {};
+  size_t bytes = 0;
+  for (const auto& [id, session] : own->second) bytes += session->record_bytes;
+  if (own->second.size() < kMaxPerTenant && bytes < kMaxRecordBytes) return {};
+  return Fail(Code::kBusy,
+              "the tenant has {} sessions and snapshots, or {} of their settings; delete some",
+              kMaxPerTenant, FormatSize(kMaxRecordBytes));
+}
+
+// A frozen sandbox reserves next to nothing, but a host has only so many.
+Result<> Sessions::CheckFrozen(const TenantId& tenant) const {
+  if (tenant == kLocalTenant) return {};
+  size_t all = 0;
+  size_t own = 0;
+  for (const auto& [id, session] : all_) {
+    if (!session->job || !session->job->parked) continue;
+    ++all;
+    own += session->tenant == tenant ? 1 : 0;
+  }
+  if (own < (all < kCrowdOfFrozen ? kMaxFrozen : kMaxFrozenInCrowd)) return {};
+  return Fail(Code::kBusy,
+              "the tenant has {} paused sessions that keep their processes; delete some, or pause "
+              "them without",
+              own);
 }
 
 Result<> Sessions::FitLifetime(const TenantId& tenant, Span& lifetime, bool chosen) const {
@@ -98,6 +125,7 @@ Result<> Sessions::FitLifetime(const TenantId& tenant, Span& lifetime, bool chos
 }
 
 void Sessions::Add(const Ref& session) {
+  session->record_bytes = ToRecord(*session).state.size();
   all_[session->id] = by_tenant_[session->tenant][session->id] = session;
   if (!session->is_snapshot) Spawn(site_.workers.loop(), Tend(session));
 }
@@ -193,7 +221,8 @@ std::vector<Sessions::Ref> Sessions::List(const std::optional<TenantId>& tenant,
   for (const auto& [id, session] : tenant ? by_tenant_.at(*tenant) : all_) {
     if (session->is_snapshot == snapshots) listed.push_back(session);
   }
-  std::ranges::sort(listed, std::greater(), [](const Ref& each) { return std::tie(each->created_at, each->id); });
+  std::ranges::sort(listed, std::greater(),
+                    [](const Ref& each) { return std::tie(each->created_at, each->id); });
   return listed;
 }
 
@@ -238,6 +267,8 @@ Task<Result<>> Sessions::Resume(Ref session, std::string actor) {
 
 Task<Result<>> Sessions::SetLifetime(Ref session, Span lifetime) {
   CO_RETURN_IF_ERROR(FitLifetime(session->tenant, lifetime, /*chosen=*/true));
+  if (UnixMilliseconds() + lifetime.count() > session->deadline)
+    CO_RETURN_IF_ERROR(Revise(*session));
   session->deadline = UnixMilliseconds() + lifetime.count();
   session->changed->Notify();
   co_return co_await Save(session);
@@ -245,6 +276,8 @@ Task<Result<>> Sessions::SetLifetime(Ref session, Span lifetime) {
 
 Task<Result<>> Sessions::Narrow(Ref session, std::vector<std::string> allow) {
   CO_RETURN_IF_ERROR(CheckAllowList(allow));
+  // A session that is against the policy in some other way may still lose hosts.
+  std::ignore = Revise(*session);
   if (const Result<> within = egress::CheckAgainstCeiling(
           {.allow = allow}, {session->spec.job.allow}, site_.config.egress);
       !within) {
@@ -322,9 +355,9 @@ Task<> Sessions::Tend(Ref session) {
                                           ? (session->uses > 0 ? now : session->last_used) +
                                                 std::min(*spec.idle, kLongestLifetime)
                                           : kNoDeadline;
-    const bool must_leave = session->state != SessionState::kStarting && session->live &&
-                            session->live->open() &&
-                            (closing_ || (runner_.draining() && session->uses == 0));
+    const bool must_leave =
+        session->state != SessionState::kStarting && session->live && session->live->open() &&
+        (closing_ || runner_.drain_is_overdue() || (runner_.draining() && session->uses == 0));
     if (closing_ && !must_leave) break;
     if (!must_leave && now < std::min(ends_at, idle_at)) {
       co_await session->changed->Wait(std::min(ends_at, idle_at));

@@ -72,7 +72,8 @@ class Sessions {
   Task<Result<>> Pause(Ref session, bool keep_processes, std::string actor);
   // Checks the policy again, and waits for capacity. Does nothing to a running session.
   Task<Result<>> Resume(Ref session, std::string actor);
-  // From now. kForbidden past the tenant's max_limits.timeout.
+  // From now. kForbidden past the tenant's max_limits.timeout. This and Narrow hold a running
+  // session to the present policy, so that it cannot keep for ever what has been revoked.
   Task<Result<>> SetLifetime(Ref session, Span lifetime);
   // Takes effect at once, and cuts open connections. kForbidden for more than it started with.
   Task<Result<>> Narrow(Ref session, std::vector<std::string> allow);
@@ -98,6 +99,8 @@ class Sessions {
 
  private:
   Result<> CheckCount(const TenantId& tenant) const;
+  Result<> CheckFrozen(const TenantId& tenant) const;
+
   Result<> FitLifetime(const TenantId& tenant, Span& lifetime, bool chosen) const;
   void Add(const Ref& session);
   Task<Result<Ref>> Launch(Ref session, std::string actor);
@@ -112,10 +115,12 @@ class Sessions {
   Task<Result<>> PauseFor(Ref session, PauseReason reason, bool keep_processes, std::string actor);
   Task<Result<>> AwaitVacant(Ref session);
   Result<> Conform(Session& session) const;
+  Result<> Revise(Session& session) const;
   void ApplyNetwork(const Session& session) const;
   Task<> Follow(Ref session, std::shared_ptr<Job> job);
   Task<Result<>> Settle(Ref session, std::shared_ptr<Job> job);
 
+  Task<Semaphore::Permit> AwaitTurnToCopy(const TenantId& tenant);
   Task<Result<Ref>> Copy(Ref source, Ref copy, std::string actor);
   Task<Result<>> CopyDisk(Ref source, Ref copy, bool is_frozen);
 
@@ -140,6 +145,8 @@ class Sessions {
   Audit audit_{site_.store};
   std::map<SessionId, Ref> all_;
   std::map<TenantId, std::map<SessionId, Ref>> by_tenant_;
+  // Copies keep a worker thread busy, and need no reservation.
+  std::map<TenantId, std::unique_ptr<Semaphore>> copying_;
   bool closing_ = false;
 };
 

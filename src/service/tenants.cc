@@ -75,4 +75,14 @@ Result<Tenants::Claim> Tenants::ClaimConnection(const TenantId& tenant) {
   });
 }
 
+Result<Tenants::Claim> Tenants::ClaimBuffer(const TenantId& tenant, uint64_t bytes) {
+  constexpr uint64_t kMost = 128 * kMiB;
+  uint64_t& own = buffered_[tenant];
+  if (own + bytes > kMost)
+    return Fail(Code::kBusy, "the tenant's waiting requests hold {} of input and listings",
+                FormatSize(kMost));
+  own += bytes;
+  return Claim(&own, [bytes](uint64_t* total) { *total -= bytes; });
+}
+
 }  // namespace bulkhead

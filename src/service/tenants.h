@@ -45,12 +45,15 @@ class Tenants {
   // For one through the gateway, which costs the daemon memory and descriptors that no job has
   // reserved. kBusy if the tenant, or all of them, have too many.
   Result<Claim> ClaimConnection(const TenantId& tenant);
+  // For memory that a request holds while it waits on a sandbox or a client. kBusy past a bound.
+  Result<Claim> ClaimBuffer(const TenantId& tenant, uint64_t bytes);
 
  private:
   const Store& store_;
   Roster roster_;
   std::map<TenantId, uint64_t> claimed_;
   std::map<TenantId, uint64_t> connections_;
+  std::map<TenantId, uint64_t> buffered_;
   uint64_t all_connections_ = 0;
 };
 

@@ -16,6 +16,7 @@ from support import CHECKOUT, PROGRAMS, Canary, eventually, host  # noqa: E402
 from support.cli import Runner  # noqa: E402
 from support.daemon import Daemon  # noqa: E402
 from support.freezer import Freezer  # noqa: E402
+from support.tenants import Server, settings_for  # noqa: E402
 
 # Every test that takes `runtime`, directly or through `box` or `lone`, runs once for each.
 RUNTIMES = ["container", "gvisor", "microvm"]
@@ -132,6 +133,17 @@ def new_daemon(tmp_path_factory):
 def unpooled(new_daemon):
     """A running private daemon without a pool, so every sandbox of it belongs to the test."""
     return new_daemon({"runtime.container.pool": 0}).serve()
+
+
+@pytest.fixture
+def new_server(new_daemon, tmp_path):
+    """Starts a server: new_server({"capacity.cpus": 1}, acme={"max_running": 1})."""
+
+    def start(config=None, **tenants):
+        settings = {"runtime.container.pool": 0} | (config or {}) | settings_for(tenants)
+        return Server(new_daemon(settings), tmp_path / "server.log").start()
+
+    return start
 
 
 @pytest.fixture

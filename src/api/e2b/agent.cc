@@ -9,6 +9,7 @@ constexpr std::string_view kProcessService = "process.Process";
 constexpr std::string_view kFilesystemService = "filesystem.Filesystem";
 constexpr std::string_view kStreamType = "application/connect+json";
 constexpr uint64_t kDefaultKeepaliveSeconds = 50;
+constexpr size_t kMaxSmallMessageBytes = 16 * kKiB;
 
 struct RpcCode {
   int status;
@@ -64,8 +65,8 @@ Result<std::string> UserOf(const http::Request& request) {
   return pair->substr(0, pair->find(':'));
 }
 
-Task<Result<Fields>> ReadOnlyMessage(http::Exchange& exchange) {
-  CO_ASSIGN_OR_RETURN(const std::string body, co_await exchange.ReadBody(kMaxMessageBytes));
+Task<Result<Fields>> ReadOnlyMessage(http::Exchange& exchange, size_t limit) {
+  CO_ASSIGN_OR_RETURN(const std::string body, co_await exchange.ReadBody(limit));
   if (!HasType(exchange.request(), kStreamType)) co_return Fields::Parse(body);
   FrameParser parser;
   parser.Feed(body);
@@ -86,7 +87,11 @@ Task<Result<>> ServeRpc(AgentCall& call) {
   }
   CO_ASSIGN_OR_RETURN(call.user, UserOf(request));
   if (method->reads_itself != nullptr) co_return co_await method->reads_itself(call);
-  CO_ASSIGN_OR_RETURN(const Fields message, co_await ReadOnlyMessage(call.exchange));
+  // These two discard theirs before they wait.
+  const bool may_be_large = method->name == "Start" || method->name == "SendInput";
+  CO_ASSIGN_OR_RETURN(const Fields message,
+                      co_await ReadOnlyMessage(
+                          call.exchange, may_be_large ? kMaxMessageBytes : kMaxSmallMessageBytes));
   if (method->unary == nullptr) co_return co_await method->replies_itself(call, message);
   CO_ASSIGN_OR_RETURN(json::object answer, co_await method->unary(call, message));
   co_return co_await SendJson(call.exchange, 200, std::move(answer));

@@ -10,6 +10,7 @@ namespace {
 using std::chrono::milliseconds;
 
 constexpr size_t kMaxBodyBytes = 256 * kKiB;
+constexpr size_t kMaxGrants = 32;
 constexpr milliseconds kDefaultLifetime = std::chrono::minutes(5);
 // Clients choose what to use by it.
 constexpr std::string_view kAgentVersion = "0.6.4";
@@ -61,8 +62,10 @@ milliseconds ControlCall::LifetimeIn(const Fields& fields) const {
 json::object ControlCall::Handle(const Session& session) const {
   const Notes notes = Notes::Of(session);
   json::object handle = Identity(session, notes, DomainFor(*this));
-  handle["envdAccessToken"] = notes.access_token;
-  handle["trafficAccessToken"] = notes.traffic_token;
+  if (const Grant* grant = notes.GrantOf(key_id)) {
+    handle["envdAccessToken"] = grant->access_token;
+    handle["trafficAccessToken"] = grant->traffic_token;
+  }
   return handle;
 }
 
@@ -92,13 +95,18 @@ json::object ControlCall::Info(const Session& session) const {
 }
 
 Task<Result<>> ControlCall::Adopt(Sessions::Ref session) const {
-  if (SecretsOf(*session).key_id == key_id) co_return Result<>();
   const std::shared_ptr<SandboxMemory> own = memory.Of(session);
   const Semaphore::Permit turn = co_await own->noting.Acquire();
   Notes notes = Notes::Of(*session);
-  CO_ASSIGN_OR_RETURN(const std::optional<TokenRecord> key,
-                      service.store().reader().GetToken(notes.key_id));
-  if (key) co_return Result<>();
+  if (notes.GrantOf(key_id) != nullptr) co_return Result<>();
+  std::erase_if(notes.grants, [&](const Grant& grant) {
+    const Result<std::optional<TokenRecord>> key = service.store().reader().GetToken(grant.key_id);
+    return key && !*key;
+  });
+  if (notes.grants.size() >= kMaxGrants) {
+    co_return Fail(Code::kForbidden, "{} API keys have connected to the sandbox already",
+                   kMaxGrants);
+  }
   notes.IssueTokens(key_id);
   co_return co_await sessions().SetNotes(session, notes.ToJson());
 }

@@ -23,10 +23,10 @@ struct ControlCall : Call {
   // The field `timeout`, or E2B's default as far as the tenant may have it.
   std::chrono::milliseconds LifetimeIn(const Fields& fields) const;
 
-  // With the sandbox's tokens.
+  // With this call's key's tokens for it.
   json::object Handle(const Session& session) const;
   json::object Info(const Session& session) const;
-  // Gives the sandbox new tokens under this call's key, if its own key has been revoked.
+  // Gives this call's key tokens of its own for the sandbox, unless it has some.
   Task<Result<>> Adopt(Sessions::Ref session) const;
   Task<Result<>> SendNothing() const { return exchange.Respond(204, {}, ""); }
 };

@@ -199,6 +199,7 @@ Task<Result<>> ForkSandbox(const ControlCall& call) {
   while (forks.size() < count && !client.gone) {
     Notes notes = Notes::Of(*source);
     notes.idempotency_key.clear();
+    notes.grants.clear();
     notes.IssueTokens(call.key_id);
     SessionRequest request{call.tenant, body, call.actor, notes.ToJson()};
     forks.push_back(co_await call.sessions().Fork(source, std::move(request)));

@@ -27,6 +27,9 @@ class Fields {
   Fields Child(std::string_view name) const;
   // Any other field that is not empty asks for something that would not be done.
   void SupportOnly(std::initializer_list<std::string_view> names) const;
+  // Frees the whole document, before a long wait. Then only `status` may be used, of any part of
+  // it.
+  void Discard() const { document_->root = json::object(); }
 
   const json::object& object() const { return *object_; }
   Result<> status() const { return document_->status; }

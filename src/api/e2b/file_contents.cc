@@ -36,9 +36,10 @@ class BodyReader {
   }
 
  private:
-  // The SDKs upload streams at whatever pace those come.
+  // The SDKs upload streams at whatever pace those come. A signed URL's holder may not dawdle.
   Task<Result<std::string_view>> Receive() {
-    return exchange_.ReadSome(http::Patience::kUnlimited);
+    const bool is_owner = exchange_.request().Header(kAccessTokenHeader).has_value();
+    return exchange_.ReadSome(is_owner ? http::Patience::kUnlimited : http::Patience::kLimited);
   }
 
   http::Exchange& exchange_;

@@ -93,8 +93,9 @@ Answer Remove(const AgentCall& call, const Fields& message) {
 Task<Result<>> ListDir(const AgentCall& call, const Fields& message) {
   const auto depth = static_cast<uint32_t>(message.Number("depth", 0, UINT32_MAX).value_or(1));
   CO_ASSIGN_OR_RETURN(const std::string path, PathIn(message));
-  CO_ASSIGN_OR_RETURN(const std::vector<wire::FileInfo> entries,
+  CO_ASSIGN_OR_RETURN(const FileListing listing,
                       co_await call.files().List(path, std::max(depth, 1U)));
+  const std::vector<wire::FileInfo>& entries = listing.entries;
   call.exchange.Begin(200, {{"Content-Type", "application/json"}});
   std::string text = R"({"entries":[)";
   for (const wire::FileInfo& info : entries) {

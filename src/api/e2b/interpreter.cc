@@ -113,7 +113,10 @@ Task<Result<>> Execute(const SandboxCall& call) {
   CO_ASSIGN_OR_RETURN(json::object body, co_await ReadObject(call));
   CO_ASSIGN_OR_RETURN(Cell cell, ParseCell(body));
   CO_ASSIGN_OR_RETURN(const std::string id, Text(body, "context_id"));
+  const size_t bytes = JsonText(body).size();
   body = {};  // A cell may run for long.
+  CO_ASSIGN_OR_RETURN(const Tenants::Claim held,
+                      call.service.tenants().ClaimBuffer(call.tenant, bytes));
   Result<ContextRef> context = Find(call, id);
   if (id.empty()) context = co_await UsualContext(call);
   if (!context) co_return Failure(std::move(context.error()));

@@ -17,9 +17,7 @@ std::string_view TextIn(const json::object& notes, std::string_view name) {
 
 Notes Notes::Of(const Session& session) {
   const Fields fields(session.notes);
-  return {.key_id = fields.Text("key_id"),
-          .access_token = fields.Text("access_token"),
-          .traffic_token = fields.Text("traffic_token"),
+  return {.grants = GrantsOf(session),
           .template_name = fields.Text("template"),
           .metadata = fields.Pairs("metadata"),
           .network = {fields.Texts("allow_out"), fields.Texts("deny_out"),
@@ -33,9 +31,12 @@ Notes Notes::Of(const Session& session) {
 
 json::object Notes::ToJson() const {
   json::object notes;
-  notes["key_id"] = key_id;
-  notes["access_token"] = access_token;
-  notes["traffic_token"] = traffic_token;
+  json::array& listed = notes["grants"].emplace_array();
+  for (const Grant& grant : grants) {
+    listed.push_back(json::object{{"key_id", grant.key_id},
+                                  {"access_token", grant.access_token},
+                                  {"traffic_token", grant.traffic_token}});
+  }
   notes["template"] = template_name;
   notes["metadata"] = bulkhead::ToJson(metadata);
   notes["allow_out"] = json::array(network.allow_out.begin(), network.allow_out.end());
@@ -49,15 +50,28 @@ json::object Notes::ToJson() const {
   return notes;
 }
 
-void Notes::IssueTokens(std::string key) {
-  key_id = std::move(key);
-  access_token = Hex(RandomBytes(kTokenBytes));
-  traffic_token = Hex(RandomBytes(kTokenBytes));
+void Notes::IssueTokens(std::string key_id) {
+  grants.push_back(
+      {std::move(key_id), Hex(RandomBytes(kTokenBytes)), Hex(RandomBytes(kTokenBytes))});
 }
 
-Secrets SecretsOf(const Session& session) {
-  return {TextIn(session.notes, "key_id"), TextIn(session.notes, "access_token"),
-          TextIn(session.notes, "traffic_token")};
+const Grant* Notes::GrantOf(std::string_view key_id) const {
+  const auto found = std::ranges::find(grants, key_id, &Grant::key_id);
+  return found == grants.end() ? nullptr : &*found;
+}
+
+std::vector<Grant> GrantsOf(const Session& session) {
+  std::vector<Grant> grants;
+  const json::value* listed = session.notes.if_contains("grants");
+  if (listed == nullptr || !listed->is_array()) return grants;
+  for (const json::value& entry : listed->get_array()) {
+    if (!entry.is_object()) continue;
+    const auto text = [&](std::string_view name) {
+      return std::string(TextIn(entry.get_object(), name));
+    };
+    grants.push_back({text("key_id"), text("access_token"), text("traffic_token")});
+  }
+  return grants;
 }
 
 bool HasIdempotencyKey(const Session& session, std::string_view key) {
@@ -66,7 +80,7 @@ bool HasIdempotencyKey(const Session& session, std::string_view key) {
 
 bool IsSandbox(const Session& session) {
   return !session.is_snapshot && session.state != SessionState::kEnded &&
-         !TextIn(session.notes, "access_token").empty();
+         session.notes.contains("grants");
 }
 
 std::string_view SnapshotName(const Session& snapshot) { return TextIn(snapshot.notes, "name"); }

@@ -9,18 +9,15 @@
 
 namespace bulkhead::api::e2b {
 
-// What a request for the sandbox's ports is checked against. Valid until the next wait.
-struct Secrets {
-  std::string_view key_id;  // Of the API key with which the tokens end.
-  std::string_view access_token;
-  std::string_view traffic_token;
-};
-
-struct Notes {
+// The tokens that one API key has been given for a sandbox. They end with that key.
+struct Grant {
   std::string key_id;
   std::string access_token;
   std::string traffic_token;
+};
 
+struct Notes {
+  std::vector<Grant> grants;
   std::string template_name;
   Variables metadata;
   NetworkRules network;
@@ -32,11 +29,13 @@ struct Notes {
 
   static Notes Of(const Session& session);
   json::object ToJson() const;
-  void IssueTokens(std::string key);
+  void IssueTokens(std::string key_id);
+  // Null for none.
+  const Grant* GrantOf(std::string_view key_id) const;
 };
 
-// All empty for a session of the native API.
-Secrets SecretsOf(const Session& session);
+// None for a session of the native API.
+std::vector<Grant> GrantsOf(const Session& session);
 // One that E2B clients can see.
 bool IsSandbox(const Session& session);
 bool HasIdempotencyKey(const Session& session, std::string_view key);

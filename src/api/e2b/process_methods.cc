@@ -3,6 +3,7 @@
 #include <csignal>
 
 #include "api/e2b/agent.h"
+#include "api/session_call.h"
 #include "base/escape.h"
 
 namespace bulkhead::api::e2b {
@@ -103,6 +104,7 @@ Task<Result<>> Start(const AgentCall& call, const Fields& message) {
   spec.command.insert(spec.command.begin(), process.Text("cmd"));
   if (message.Has("pty")) spec.terminal = SizeIn(message);
   CO_ASSIGN_OR_RETURN(spec.timeout, call.Timeout());
+  message.Discard();
   CO_RETURN_IF_ERROR(message.status());
   CO_RETURN_IF_ERROR(Validate(spec));
   if (spec.tag.size() > kTagPrefix.size() + kMaxTagBytes) {
@@ -144,21 +146,26 @@ Answer List(const AgentCall& call, const Fields& /*message*/) {
   co_return answer;
 }
 
-Task<Result<>> Type(Command& command, const Fields& message) {
+Task<Result<>> Type(const AgentCall& call, Command& command, const Fields& message) {
   const Fields input = message.Child("input");
   const bool for_terminal = input.Has("pty");
   const Result<std::string> bytes = FromBase64(input.Text(for_terminal ? "pty" : "stdin"));
+  message.Discard();
   CO_RETURN_IF_ERROR(message.status());
   if (!bytes) co_return Within("input", bytes.error());
   if (for_terminal && !command.spec().terminal) {
     co_return Fail(Code::kConflict, "the process has no terminal");
   }
-  co_return co_await command.SendInput(*bytes);
+  CO_ASSIGN_OR_RETURN(const Tenants::Claim held,
+                      call.service.tenants().ClaimBuffer(call.tenant, bytes->size()));
+  bool gone = false;
+  const HangupScope hangup(call, [&] { command.GiveUpInput(gone); });
+  co_return co_await command.SendInput(*bytes, &gone);
 }
 
 Answer SendInput(const AgentCall& call, const Fields& message) {
   CO_ASSIGN_OR_RETURN(const std::shared_ptr<Command> command, FindProcess(call, message));
-  CO_RETURN_IF_ERROR(co_await Type(*command, message));
+  CO_RETURN_IF_ERROR(co_await Type(call, *command, message));
   co_return json::object();
 }
 
@@ -173,7 +180,7 @@ Task<Result<>> StreamInput(const AgentCall& call) {
       CO_ASSIGN_OR_RETURN(command, FindProcess(call, message->Child("start")));
     } else if (message->Has("data")) {
       if (!command) co_return Fail(Code::kInvalid, "input came before the start message");
-      CO_RETURN_IF_ERROR(co_await Type(*command, message->Child("data")));
+      CO_RETURN_IF_ERROR(co_await Type(call, *command, message->Child("data")));
     }
   }
   EventStream stream(call.exchange, 0ms);

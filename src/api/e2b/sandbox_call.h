@@ -1,7 +1,7 @@
 // A request for something inside a sandbox: its agent, its interpreter or another port.
 //
 // Before a handler runs, the adapter has found the sandbox, checked the request's secret, counted
-// the request against the API key that made the sandbox, and entered the session. It cuts the
+// the request against the API key that it was issued to, and entered the session. It cuts the
 // exchange when that key is revoked or the session stops running, so a handler that waits on the
 // sandbox must end its wait from Exchange::OnDisconnect.
 //
@@ -34,7 +34,7 @@ struct SandboxCall : Call {
 // {"code": STATUS, "message": ...}
 Task<Result<>> SendError(http::Exchange& exchange, int status, std::string_view message);
 
-// For kInterpreterPort. The request had one of the sandbox's two tokens.
+// For kInterpreterPort. The request had an access token, or for /contexts a traffic token.
 Task<Result<>> ServeInterpreter(const SandboxCall& call);
 // For every other port but the agent's, named by the two headers or by a host such as
 // 8000-ID.DOMAIN. The request had one of the tokens, unless it came by a host below server.domain

@@ -31,17 +31,24 @@ Task<Result<>> SendNotFound(http::Exchange& exchange, const SessionId& id) {
           {"code", 502}, {"message", "The sandbox was not found"}, {"sandboxId", id.text}});
 }
 
-Result<TokenRecord> KeyOf(Service& service, const Session& session) {
-  ASSIGN_OR_RETURN(std::optional<TokenRecord> key,
-                   service.store().reader().GetToken(SecretsOf(session).key_id));
+Result<TokenRecord> KeyOf(Service& service, const Grant& grant) {
+  ASSIGN_OR_RETURN(std::optional<TokenRecord> key, service.store().reader().GetToken(grant.key_id));
   if (key && service.tenants().PolicyOf(key->tenant)) return std::move(*key);
-  return Fail(Code::kUnauthenticated,
-              "the API key that made the sandbox has been revoked; connect with another");
+  return Fail(
+      Code::kUnauthenticated,
+      "the API key that the sandbox was opened with has been revoked; connect with another");
 }
 
+// By what right a request enters.
+struct Pass {
+  Sessions::Ref session;
+  Grant grant;
+  // It has no access token: only what the owner may hand to anyone, or nothing.
+  bool is_stranger = true;
+};
+
 // Among all sandboxes, unless one is `named`.
-Result<Sessions::Ref> FindSigner(const Call& call, SearchBudget& budget,
-                                 const Sessions::Ref& named) {
+Result<Pass> FindSigner(const Call& call, SearchBudget& budget, const Sessions::Ref& named) {
   const std::optional<std::string_view> signature = call.Parameter("signature");
   if (!signature) return Fail(Code::kUnauthenticated, "missing signature query parameter");
   ASSIGN_OR_RETURN(const std::optional<uint64_t> expiry,
@@ -64,38 +71,50 @@ Result<Sessions::Ref> FindSigner(const Call& call, SearchBudget& budget,
                               expiration, *signature});
   for (const Sessions::Ref& session :
        named ? std::vector{named} : call.service.sessions().List(std::nullopt)) {
-    if (check.IsBy(SecretsOf(*session).access_token) && KeyOf(call.service, *session)) {
-      return session;
+    for (const Grant& grant : GrantsOf(*session)) {
+      if (check.IsBy(grant.access_token) && KeyOf(call.service, grant)) return Pass{session, grant};
     }
   }
   if (!named) budget.ChargeMiss(peer, Clock::now() - start, Clock::now());
   return Fail(Code::kUnauthenticated, "the signature is wrong, or its sandbox has gone");
 }
 
-enum class Standing : bool { kStranger, kHolder };
+// The SDKs send the interpreter's other routes nothing but the traffic token.
+bool RunsCode(const http::Request& request) {
+  const std::vector<std::string>& path = request.target.path;
+  return path.empty() || (path.front() != "contexts" && path.front() != "health");
+}
 
-Result<Standing> CheckSecret(const Call& call, Memory& memory, const Sessions::Ref& session,
-                             const Destination& destination) {
+Result<Pass> CheckSecret(const Call& call, Memory& memory, const Sessions::Ref& session,
+                         const Destination& destination) {
   const http::Request& request = call.exchange.request();
-  const Secrets secrets = SecretsOf(*session);
-  if (IsSecret(secrets.access_token, request.Header(kAccessTokenHeader).value_or(""))) {
-    return Standing::kHolder;
+  const std::vector<Grant> grants = GrantsOf(*session);
+  const auto presents = [&](const std::string& secret, std::string_view header) {
+    return IsSecret(secret, request.Header(header).value_or(""));
+  };
+  for (const Grant& grant : grants) {
+    if (presents(grant.access_token, kAccessTokenHeader)) return Pass{session, grant, false};
   }
-  if (destination.port == kAgentPort) {
-    if (!IsForFiles(request) || request.Header(kAccessTokenHeader)) {
-      return Fail(Code::kUnauthenticated, "the sandbox's access token is missing or wrong");
-    }
-    RETURN_IF_ERROR(FindSigner(call, memory.searches, session));
-    return Standing::kHolder;
+  if (destination.port == kAgentPort && IsForFiles(request) &&
+      !request.Header(kAccessTokenHeader)) {
+    return FindSigner(call, memory.searches, session);
   }
-  if (IsSecret(secrets.traffic_token, request.Header(kTrafficTokenHeader).value_or(""))) {
-    return Standing::kHolder;
+  if (destination.port == kAgentPort ||
+      (destination.port == kInterpreterPort && RunsCode(request))) {
+    return Fail(Code::kUnauthenticated, "the sandbox's access token is missing or wrong");
+  }
+  for (const Grant& grant : grants) {
+    if (presents(grant.traffic_token, kTrafficTokenHeader)) return Pass{session, grant};
   }
   if (destination.port == kInterpreterPort) {
     return Fail(Code::kUnauthenticated, "the sandbox's token is missing or wrong");
   }
   const bool is_public = Notes::Of(*session).public_ports;
-  if (is_public && destination.by_domain) return Standing::kStranger;
+  if (is_public && destination.by_domain && !grants.empty()) {
+    const auto live = std::ranges::find_if(
+        grants, [&](const Grant& grant) { return KeyOf(call.service, grant).has_value(); });
+    return Pass{session, live != grants.end() ? *live : grants.front()};
+  }
   return Fail(Code::kForbidden, "this port needs the sandbox's traffic token as {}{}",
               kTrafficTokenHeader, is_public ? ", or a host below server.domain" : "");
 }
@@ -166,28 +185,28 @@ std::optional<Destination> FindDestination(const http::Request& request, std::st
 
 Task<Result<>> ServeTraffic(Call& call, Memory& memory, Destination destination) {
   if (destination.port == 0) co_return Fail(Code::kInvalid, "{} is not a port", kSandboxPortHeader);
-  Sessions::Ref session;
-  Standing standing = Standing::kHolder;
+  Pass pass;
   if (destination.id.text.empty()) {
-    CO_ASSIGN_OR_RETURN(session, FindSigner(call, memory.searches, nullptr));
+    CO_ASSIGN_OR_RETURN(pass, FindSigner(call, memory.searches, nullptr));
   } else {
-    session = call.service.sessions().FindAnywhere(destination.id);
+    const Sessions::Ref session = call.service.sessions().FindAnywhere(destination.id);
     if (!session || !IsSandbox(*session)) {
       co_return co_await SendNotFound(call.exchange, destination.id);
     }
-    CO_ASSIGN_OR_RETURN(standing, CheckSecret(call, memory, session, destination));
+    CO_ASSIGN_OR_RETURN(pass, CheckSecret(call, memory, session, destination));
   }
-  CO_ASSIGN_OR_RETURN(const TokenRecord key, KeyOf(call.service, *session));
+  CO_ASSIGN_OR_RETURN(const TokenRecord key, KeyOf(call.service, pass.grant));
 
-  const size_t counted = standing == Standing::kStranger ? 1 : 0;
+  const size_t counted = pass.is_stranger ? 1 : 0;
   size_t& strangers = memory.strangers[key.tenant];
   if (strangers + counted > kMaxStrangers) {
-    co_return Fail(Code::kBusy, "the tenant's ports have {} requests open already", strangers);
+    co_return Fail(Code::kBusy, "the tenant's ports and signed URLs have {} requests open already",
+                   strangers);
   }
   strangers += counted;
   const Rollback leave([&] { strangers -= counted; });
   CO_ASSIGN_OR_RETURN(const Tokens::Visit visit, EnterAs(call, key));
-  co_return co_await EnterAndServe(call, memory, session, destination.port);
+  co_return co_await EnterAndServe(call, memory, pass.session, destination.port);
 }
 
 }  // namespace bulkhead::api::e2b

@@ -160,7 +160,10 @@ def test_without_a_domain_no_port_is_public(new_e2b):
 def test_revoking_a_key_ends_its_sandboxes_tokens(e2b):
     key = e2b.api.post("/v1/tokens", {"tenant": "acme"})
     box = Box.create(e2b, key["token"])
-    assert control(e2b, "POST", f"{box.path}/connect", {}).json() == box.handle
+    again = Api.on_port(e2b.port).request(
+        "POST", f"{box.path}/connect", {}, {"X-API-Key": key["token"]}
+    )
+    assert again.json() == box.handle
     box.signed("/etc/passwd").ok()
     with box.start("sleep 1000") as stream:
         pid = next_frame(stream)[1]["event"]["start"]["pid"]
@@ -176,6 +179,34 @@ def test_revoking_a_key_ends_its_sandboxes_tokens(e2b):
     listed = adopted.request("POST", "/process.Process/List", {}, JSON).ok().json()
     assert [process["pid"] for process in listed["processes"]] == [pid]
     assert_error(box.request("GET", "/health"), 401)
+    control(e2b, "DELETE", box.path)
+
+
+def test_a_key_that_only_connected_loses_its_tokens_too(e2b):
+    box = Box.create(e2b)
+    key = e2b.api.post("/v1/tokens", {"tenant": "acme"})
+    answer = box.api.request("POST", f"{box.path}/connect", {}, {"X-API-Key": key["token"]})
+    visitor = Box(e2b, answer.ok().json())
+    visitor.signed("/etc/passwd").ok()
+    assert visitor.request("GET", "/health").status == 204
+    e2b.daemon.cli("token", "revoke", key["id"]).ok()
+    assert_error(visitor.request("GET", "/health"), 401, "revoked")
+    assert_error(visitor.signed("/etc/passwd"), 401)
+    assert box.request("GET", "/health").status == 204
+    control(e2b, "DELETE", box.path)
+
+
+def test_the_traffic_token_runs_no_code(e2b):
+    box = Box.create(e2b)
+    where = {"E2b-Sandbox-Id": box.id, "E2b-Sandbox-Port": "49999"}
+    traffic = where | {"E2B-Traffic-Access-Token": box.handle["trafficAccessToken"]}
+    access = where | {"X-Access-Token": box.handle["envdAccessToken"]}
+    assert_error(box.api.request("POST", "/execute", {"code": "1"}, traffic), 401, "access token")
+    box.api.request("POST", "/execute", {"code": "1"}, access).ok()
+    box.api.request("GET", "/contexts", None, traffic).ok()
+    padded = {"padding": "x" * 20_000}
+    assert box.request("POST", "/process.Process/List", padded, JSON).status == 400
+    box.request("POST", "/process.Process/List", {}, JSON).ok()
     control(e2b, "DELETE", box.path)
 
 

@@ -1,7 +1,6 @@
 import pytest
 
 from support.sessions import Session, delete_all
-from support.tenants import Server, settings_for
 
 
 @pytest.fixture
@@ -20,14 +19,3 @@ def new_session(tidy_daemon, runtime):
 @pytest.fixture
 def session(new_session):
     return new_session()
-
-
-@pytest.fixture
-def new_server(new_daemon, tmp_path):
-    """Starts a server: new_server({"capacity.cpus": 1}, acme={"max_running": 1})."""
-
-    def start(config=None, **tenants):
-        settings = {"runtime.container.pool": 0} | (config or {}) | settings_for(tenants)
-        return Server(new_daemon(settings), tmp_path / "server.log").start()
-
-    return start

@@ -146,3 +146,47 @@ def test_a_start_that_fails_says_why_and_leaves_nothing(unpooled):
     assert job.show()["outcome"] == "succeeded"
     eventually(lambda: not list(unpooled.state.glob("tenants/local/sessions/*")), "the disks to go")
     unpooled.assert_idle()
+
+
+def test_a_resume_goes_ahead_of_a_job_that_waits_for_its_memory(new_server):
+    acme = new_server(acme={"max_memory": "256m"}).tenant("acme")
+    session = Session.create(acme, limits={"memory": "256m"}, queue_timeout="20s")
+    session.post("pause")
+    assert acme.api.get("/v1/usage")["reserved_memory_bytes"] >= 2 * MIB
+    job = acme.jobs.submit("true", limits={"memory": "256m"})
+    assert job.show()["waiting"]["reason"] == "max_memory"
+    session.post("resume")
+    session.delete()
+    assert job.wait()["outcome"] == "succeeded"
+
+
+def test_a_session_that_is_over_max_stored_can_still_be_resumed(new_server):
+    acme = new_server(acme={"max_stored": "4m"}).tenant("acme")
+    session = Session.create(acme)
+    session.sh("head -c 8M /dev/urandom >file")
+    session.post("pause", keep_processes=False)
+    acme.api.request("POST", "/v1/sessions", {}).assert_error(507, "no_space", "max_stored")
+    session.post("resume")
+    assert len(session.read("file")) == 8 * MIB
+
+
+def test_a_longer_life_is_held_to_the_present_policy(new_server):
+    server = new_server(acme={"allow": ["a.test"], "allow_root": True})
+    session = Session.create(server.tenant("acme"), allow=["a.test"])
+    session.sh("getent hosts a.test")
+    reload(server, acme={"allow_root": True})
+    session.post("lifetime", lifetime="2h")
+    assert session.exec("getent hosts a.test")["exit_code"] == 2
+    reload(server, acme={})
+    session.request("POST", "/lifetime", {"lifetime": "3h"}).assert_error(
+        403, "forbidden", "allow_root"
+    )
+    session.post("lifetime", lifetime="1h")
+
+
+def test_the_settings_of_a_tenants_snapshots_are_bounded(unpooled):
+    files = {"large": "x" * (MIB - 1000)}
+    session = Session.create(unpooled, files=files)
+    session.post("pause")
+    statuses = [session.request("POST", "/snapshots").status for _ in range(65)]
+    assert statuses[:63] == [200] * 63 and statuses[-1] == 429

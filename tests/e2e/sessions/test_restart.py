@@ -122,3 +122,15 @@ def test_a_session_is_not_gone_until_its_processes_are(new_daemon, freezer):
     job.await_fields(state="finished")
     session.delete()
     daemon.assert_idle()
+
+
+def test_a_drains_deadline_keeps_what_a_busy_session_has_written(lone):
+    session = Session.create(lone.daemon, **lone.defaults)
+    with session.stream("echo kept >file; echo ready; sleep 600") as stream:
+        stream.until("ready")
+        lone.daemon.cli("drain", "--timeout", "1ms").ok()
+        assert stream.finish()["outcome"] == "lost"
+    lone.daemon.cli("drain", "--resume").ok()
+    assert_came_back(session)
+    assert session.read("file") == b"kept\n"
+    session.delete()

@@ -1,6 +1,8 @@
 """Commands in a session, over HTTP, in each class."""
 
+import contextlib
 import os
+import re
 import signal
 import threading
 
@@ -8,6 +10,7 @@ import pytest
 
 from support import MIB, SHORT_TIMEOUT, eventually
 from support.api import STDERR
+from support.sessions import Session
 
 ALLOCATE = "python3 -c 'b\"x\" * ({} << 20)'"
 # Prints 1 for each `sleep N` that lives.
@@ -233,3 +236,18 @@ def test_bad_requests_name_their_fault(session):
         assert answer.status == status, (rest, answer.body)
         assert word in answer.json()["error"]["message"], (rest, answer.body)
     assert [each["state"] for each in session.commands()] == ["running"]
+
+
+def test_input_that_nothing_reads_ends_with_its_client(unpooled):
+    session = Session.create(unpooled)
+    command = session.start("sleep 600", stdin=True)
+
+    def connections():
+        metrics = unpooled.api.request("GET", "/metrics").body.decode()
+        return int(re.search(r"^bulkhead_connections (\d+)", metrics, re.MULTILINE)[1])
+
+    with contextlib.ExitStack() as senders:
+        for _ in range(8):
+            senders.enter_context(session.api.send("POST", f"{command.path}/stdin", b"x" * 100_000))
+        eventually(lambda: connections() > 8, "the senders to connect")
+    eventually(lambda: connections() == 1, "the senders to be let go")

@@ -109,13 +109,13 @@ def test_nothing_is_written_through_a_local_link(session, cp, out, canary):
 
 
 @in_a_container
-def test_a_local_repository_is_not_changed(session, cp, project, out):
+def test_no_repository_is_made_or_changed(session, cp, project, out):
     write_tree(project, {".git/config": "mine"})
-    session.sh("mkdir .git; printf theirs >.git/config; printf new >file")
+    session.sh("mkdir .git .GIT; printf theirs | tee .git/config >.GIT/config; printf new >file")
     assert b"repository" in cp(":.", "project").ok().stderr
     assert read_tree(project) == {".git/config": "mine", "file": "new"}
     cp(":.", "out").ok()
-    assert read_tree(out) == {".git/config": "theirs", "file": "new"}
+    assert read_tree(out) == {"file": "new"}
 
 
 @in_a_container

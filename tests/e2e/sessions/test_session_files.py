@@ -130,3 +130,12 @@ def test_bad_file_requests_name_their_fault(session):
     for mode in ("9", "4755", "rwx", ""):
         session.file("PUT", "file", body=b"x", mode=mode).assert_error(400, "invalid", "mode")
     assert session.read("file") == b""
+
+
+@pytest.mark.runtimes("container")
+def test_a_move_across_mounts_that_fails_costs_neither_file(session):
+    session.sh("echo new >source; chmod 0 source; echo old >/tmp/target")
+    assert session.file("POST", "source", "/move", to="/tmp/target").status == 403
+    assert session.sh("ls -A /tmp; cat /tmp/target; chmod 600 source") == "target\nold\n"
+    session.file("POST", "source", "/move", to="/tmp/target").ok()
+    assert session.sh("ls -A . /tmp; cat /tmp/target") == ".:\n\n/tmp:\ntarget\nnew\n"
