@@ -101,8 +101,8 @@ def test_the_dependency_steps_permissions_end_with_it(each_class, net):
     assert b"the dependency step never gets services" in done.stderr
 
 
-def test_a_session_goes_through_the_same_gateway_after_each_kind_of_pause(each_class, net):
-    session = Session.create(each_class.daemon, **each_class.defaults, allow=["site.test"])
+def test_a_session_goes_through_the_same_gateway_after_each_kind_of_pause(each_class, runtime):
+    session = Session.create(each_class.daemon, image="base", runtime=runtime, allow=["site.test"])
     script = f"{STATUS} http://site.test/; {STATUS} http://other.test/"
     assert session.sh(script) == "200 403 "
     counted = {(each["host"], each["verdict"]) for each in session.show()["egress"]}
