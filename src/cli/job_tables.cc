@@ -7,6 +7,8 @@
 namespace bulkhead::cli {
 
 std::string CommandLine(const json::value& holder) {
+  if (const std::string session = Text(holder, "session"); !session.empty())
+    return "(session " + session + ")";
   std::string line;
   for (const json::value& element : List(holder, "command")) {
     const std::string word = Text(element);

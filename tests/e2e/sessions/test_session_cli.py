@@ -294,3 +294,8 @@ def test_the_terminal_is_restored_however_the_client_ends(session, daemon):
             eventually(terminal.is_raw, "raw mode")
             end(terminal.process)
             assert terminal.finish() != 0
+
+
+def test_the_list_of_jobs_names_a_sandboxs_session(tidy_daemon):
+    name = tidy_daemon.cli("session", "create").text.strip()
+    assert f"(session {name})" in tidy_daemon.cli("jobs").text.splitlines()[1]
