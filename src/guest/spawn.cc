@@ -86,11 +86,13 @@ Result<> BecomeUser(const wire::Exec& exec, const WorkloadBounds& bounds) {
         Checked(setgroups(exec.groups.size(), exec.groups.data()), "cannot set groups"));
   }
   const bool passes_modes = exec.errand && exec.errand->passes_modes;
-if (passes_modes) RETURN_IF_ERROR(Checked(prctl(PR_SET_KEEPCAPS, 1UL), "cannot keep a capability"));
-RETURN_IF_ERROR(Checked(setresgid(exec.gid, exec.gid, exec.gid), "cannot set the group"));
+  if (passes_modes)
+    RETURN_IF_ERROR(Checked(prctl(PR_SET_KEEPCAPS, 1UL), "cannot keep a capability"));
+  RETURN_IF_ERROR(Checked(setresgid(exec.gid, exec.gid, exec.gid), "cannot set the group"));
   RETURN_IF_ERROR(Checked(setresuid(exec.uid, exec.uid, exec.uid), "cannot set the user"));
-  if (passes_modes && exec.uid != 0) return wire::SetCapabilities(1U << CAP_DAC_OVERRIDE | 1U << CAP_FOWNER);
-// Unless the agent is uid 0, the change of user took no capability away.
+  if (passes_modes && exec.uid != 0)
+    return wire::SetCapabilities(1U << CAP_DAC_OVERRIDE | 1U << CAP_FOWNER);
+  // Unless the agent is uid 0, the change of user took no capability away.
   return wire::SetCapabilities(exec.uid == 0 ? wire::kRootCapabilities : 0);
 }
 

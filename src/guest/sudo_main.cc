@@ -10,9 +10,9 @@
 #include <array>
 #include <climits>
 #include <csignal>
-#include <tuple>
 #include <cstring>
 #include <map>
+#include <tuple>
 
 #include "base/text.h"
 #include "guest/accounts.h"

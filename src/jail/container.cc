@@ -6,13 +6,13 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/ids.h"
 #include "base/one_id.h"
 #include "jail/furnishings.h"
 #include "jail/mount_door.h"
 #include "jail/mounts.h"
 #include "jail/occupant.h"
 #include "jail/root_fs.h"
-#include "base/ids.h"
 
 namespace bulkhead::jail {
 namespace {
@@ -20,7 +20,11 @@ namespace {
 // The host's would tell a workload which others share its machine, and not that it has restarted.
 Result<> CoverBootId(const Dir& root) {
   const std::string hex = Hex(RandomBytes(16));
-  RETURN_IF_ERROR(root.WriteFile("boot_id", fmt::format("{}-{}-4{}-8{}-{}\n", hex.substr(0, 8), hex.substr(8, 4), hex.substr(13, 3), hex.substr(17, 3), hex.substr(20)), 0444));
+  RETURN_IF_ERROR(
+      root.WriteFile("boot_id",
+                     fmt::format("{}-{}-4{}-8{}-{}\n", hex.substr(0, 8), hex.substr(8, 4),
+                                 hex.substr(13, 3), hex.substr(17, 3), hex.substr(20)),
+                     0444));
   ASSIGN_OR_RETURN(const Fd file, root.OpenBeneath("boot_id", O_PATH));
   ASSIGN_OR_RETURN(const Dir cover, CloneMount(file, kInert | MOUNT_ATTR_RDONLY));
   return AttachMount(cover, root, "proc/sys/kernel/random/boot_id");
@@ -30,7 +34,7 @@ Result<> Furnish(const Dir& root) {
   RETURN_IF_ERROR(SetUpNetwork());
   RETURN_IF_ERROR(AddDevices(root));
   RETURN_IF_ERROR(AddProc(root));
-RETURN_IF_ERROR(CoverBootId(root));
+  RETURN_IF_ERROR(CoverBootId(root));
   return MakeFolder(root, "job");
 }
 

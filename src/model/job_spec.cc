@@ -180,9 +180,9 @@ Result<JobSpec> ParseJobSpec(const json::value& body) {
   if (!body.is_object()) return Fail(Code::kInvalid, "a job must be a JSON object");
   RETURN_IF_ERROR(RefuseUnknownFields(
       body.get_object(), "",
-      {"image",  "runtime", "input",   "files",    "prepare", "steps",         "command",
-       "env",    "user",    "workdir", "collect",  "publish", "stdin",         "retries",
-       "labels", "limits",  "allow",   "services", "queue",   "queue_timeout", "patch", "allow_root"}));
+      {"image", "runtime",  "input",   "files",         "prepare", "steps",     "command", "env",
+       "user",  "workdir",  "collect", "publish",       "stdin",   "retries",   "labels",  "limits",
+       "allow", "services", "queue",   "queue_timeout", "patch",   "allow_root"}));
   const FieldReader fields(body.get_object(), "");
   JobSpec spec;
   RETURN_IF_ERROR(fields.Read("image", spec.image));
@@ -197,7 +197,7 @@ Result<JobSpec> ParseJobSpec(const json::value& body) {
   RETURN_IF_ERROR(fields.Read("collect", spec.collect));
   RETURN_IF_ERROR(fields.Read("stdin", spec.open_stdin));
   RETURN_IF_ERROR(fields.Read("patch", spec.patch));
-RETURN_IF_ERROR(fields.Read("allow_root", spec.allow_root));
+  RETURN_IF_ERROR(fields.Read("allow_root", spec.allow_root));
   RETURN_IF_ERROR(fields.Read("retries", spec.retries, ParseRetries));
   RETURN_IF_ERROR(fields.Read("labels", spec.labels));
   RETURN_IF_ERROR(fields.Read("allow", spec.allow));
@@ -242,7 +242,7 @@ json::object ToJson(const JobSpec& spec) {
   if (spec.publish_always) object["publish"] = "always";
   if (spec.open_stdin) object["stdin"] = true;
   if (spec.patch) object["patch"] = true;
-if (!spec.allow_root) object["allow_root"] = false;
+  if (!spec.allow_root) object["allow_root"] = false;
   if (spec.retries > 0) object["retries"] = spec.retries;
   if (spec.queue != Queue::kInteractive) object["queue"] = Name(spec.queue);
   if (spec.queue_timeout)

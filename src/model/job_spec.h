@@ -53,7 +53,7 @@ struct JobSpec {
   bool publish_always = false;
   bool patch = false;  // Publish the changes to /scratch as a patch too.
   bool open_stdin = false;
-bool allow_root = true;  // As far as the policy does.
+  bool allow_root = true;  // As far as the policy does.
   uint32_t retries = 0;
   Queue queue = Queue::kInteractive;
   std::optional<std::chrono::milliseconds> queue_timeout;

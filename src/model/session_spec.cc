@@ -8,12 +8,14 @@ namespace {
 
 using std::chrono::milliseconds;
 
-constexpr std::array<std::string_view, 3> kAtDeadlineNames{"delete", "pause", "pause_without_processes"};
+constexpr std::array<std::string_view, 3> kAtDeadlineNames{"delete", "pause",
+                                                           "pause_without_processes"};
 constexpr size_t kMaxTagBytes = 255;
 
 Result<AtDeadline> ParseAtDeadline(std::string_view name) {
   if (const auto found = FindByName<AtDeadline>(kAtDeadlineNames, name)) return *found;
-  return Fail(Code::kInvalid, "{} is not one of delete, pause and pause_without_processes", Quoted(name));
+  return Fail(Code::kInvalid, "{} is not one of delete, pause and pause_without_processes",
+              Quoted(name));
 }
 
 // Zero for none.
@@ -35,11 +37,11 @@ Result<SessionSpec> ParseSessionSpec(const json::value& body) {
   if (!body.is_object()) return Fail(Code::kInvalid, "a session must be a JSON object");
   RETURN_IF_ERROR(RefuseUnknownFields(
       body.get_object(), "",
-      {"image",   "runtime",     "input",         "files",   "prepare",       "steps",
-       "command", "env",         "user",          "workdir", "collect",       "labels",
-       "limits",  "allow",       "services",      "queue",   "queue_timeout", "lifetime",
-       "idle", "at_deadline", "expires_paused", "allow_root"}));
-const FieldReader fields(body.get_object(), "");
+      {"image",   "runtime",     "input",          "files",     "prepare",       "steps",
+       "command", "env",         "user",           "workdir",   "collect",       "labels",
+       "limits",  "allow",       "services",       "queue",     "queue_timeout", "lifetime",
+       "idle",    "at_deadline", "expires_paused", "allow_root"}));
+  const FieldReader fields(body.get_object(), "");
   SessionSpec spec;
   RETURN_IF_ERROR(fields.Read("lifetime", spec.lifetime, ParseTimeout));
   RETURN_IF_ERROR(fields.Read("idle", spec.idle, ParsePatience));

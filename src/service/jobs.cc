@@ -73,9 +73,9 @@ Task<Result<>> Jobs::Equip(Job& job, std::string pinned_digest) {
     turn = co_await turns_[job.result.tenant].pulling.Acquire();
     CO_RETURN_IF_ERROR(runner_.CheckRoom(job));
   }
-  CO_ASSIGN_OR_RETURN(job.rootfs,
-                      co_await images_.Resolve(spec.image, spec.user, policy->allow_root && spec.allow_root,
-                                               std::move(pinned_digest)));
+  CO_ASSIGN_OR_RETURN(job.rootfs, co_await images_.Resolve(spec.image, spec.user,
+                                                           policy->allow_root && spec.allow_root,
+                                                           std::move(pinned_digest)));
   job.image_digest = job.rootfs->digest;
   co_return Result<>();
 }

@@ -40,8 +40,8 @@ struct Errand {
   uint32_t depth = 1;  // For kWatch, more than 1 means every depth.
   std::optional<uint32_t> mode;
   std::vector<Attribute> attributes;  // For kWrite: they replace the file's.
-  bool passes_modes = false;  // As root would, though what it makes is the user's.
-WIRE_FIELDS(kind, path, target, depth, mode, attributes, passes_modes)
+  bool passes_modes = false;          // As root would, though what it makes is the user's.
+  WIRE_FIELDS(kind, path, target, depth, mode, attributes, passes_modes)
 };
 
 struct Identity {

@@ -9,9 +9,7 @@ constexpr int kGzipOnly = 16 + MAX_WBITS;
 }  // namespace
 
 // Should this fail, so does each inflate.
-Gunzip::Gunzip() : output_(kPieceBytes, '\0') {
-  inflateInit2(&stream_, kGzipOnly);
-}
+Gunzip::Gunzip() : output_(kPieceBytes, '\0') { inflateInit2(&stream_, kGzipOnly); }
 
 Gunzip::~Gunzip() { inflateEnd(&stream_); }
 
