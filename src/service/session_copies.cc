@@ -163,13 +163,13 @@ Task<Result<>> Sessions::Examine(Ref session, wire::Collect wanted, std::string 
 Task<Result<Jobs::View>> Sessions::Publish(Ref session, std::vector<std::string> collect,
                                            std::string actor) {
   const JobSpec& own = session->spec.job;
-  const std::shared_ptr<Job> job =
-      MakeJob(session->tenant, {RandomName()},
-              {.image = own.image,
-               .runtime = own.runtime,
-               .collect = collect.empty() ? own.collect : std::move(collect),
-               .labels = own.labels,
-               .limits = own.limits});
+  if (collect.empty()) collect = own.collect;
+  const std::shared_ptr<Job> job = MakeJob(session->tenant, {RandomName()},
+                                           {.image = own.image,
+                                            .runtime = own.runtime,
+                                            .collect = std::move(collect),
+                                            .labels = own.labels,
+                                            .limits = own.limits});
   const JobSpec& spec = job->spec;
   CO_RETURN_IF_ERROR(Validate(spec));
   CO_RETURN_IF_ERROR(site_.tenants.CheckStorage(session->tenant));

@@ -233,7 +233,7 @@ def test_what_is_shared_with_the_host_is_read_only(box, project):
 def test_a_session_works_and_says_what_it_cannot_do(box):
     session = Session.create(box.daemon, image="base", limits={"memory": "64m", "disk": "16m"})
     session.write("file", b"kept")
-    assert session.sh("cat file; tty", terminal=True).startswith("kept/dev/pts/")
+    assert session.sh("test -t 0 && cat file", terminal=True) == "kept"
     assert session.exec("setsid sleep 600 & wait", timeout="1s")["outcome"] == "timed_out"
     eventually(lambda: "sleep" not in session.sh("cat /proc/[0-9]*/comm; true"), "the tree to go")
     assert "runs as root" in session.exec("sudo true")["stderr"]
